@@ -1,0 +1,26 @@
+//! Volume potentials u = G ∗ f by an adaptive, high-order fast multipole method.
+
+mod error;
+
+mod math;
+
+mod region;
+
+mod comm;
+
+mod device;
+
+mod machine;
+
+mod kernel;
+
+mod source;
+
+mod solve;
+
+mod io;
+
+#[doc(hidden)]
+pub mod cli;
+
+pub use error::{Error, Result};

@@ -1,0 +1,3 @@
+//! What one rank computes with: its communicator, device and threads.
+
+pub struct Machine;

@@ -1,0 +1,5 @@
+//! The `volx` command.
+
+fn main() -> std::process::ExitCode {
+    volx::cli::main()
+}

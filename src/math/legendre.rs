@@ -1,0 +1,79 @@
+//! Legendre polynomials and the Gauss rule, both on [0, 1].
+
+use std::f64::consts::PI;
+
+/// Fills `values` with the orthonormal polynomials √(2n+1) Pₙ(2x − 1).
+pub fn evaluate(x: f64, values: &mut [f64]) {
+    let t = 2.0 * x - 1.0;
+    let (mut previous, mut current) = (0.0, 1.0);
+    for (n, value) in values.iter_mut().enumerate() {
+        let n = n as f64;
+        *value = (2.0 * n + 1.0).sqrt() * current;
+        (previous, current) = (current, ((2.0 * n + 1.0) * t * current - n * previous) / (n + 1.0));
+    }
+}
+
+/// The Gauss–Legendre rule on [0, 1], with ascending nodes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GaussRule {
+    /// The abscissae.
+    pub nodes: Vec<f64>,
+    /// The weights, which sum to one.
+    pub weights: Vec<f64>,
+}
+
+impl GaussRule {
+    /// The rule with `order` nodes, exact below degree 2·`order`.
+    pub fn new(order: usize) -> Self {
+        let (nodes, weights) = (0..order)
+            .map(|index| {
+                let mut t = -(PI * (index as f64 + 0.75) / (order as f64 + 0.5)).cos();
+                for _ in 0..6 {
+                    let (value, slope) = value_and_slope(order, t);
+                    t -= value / slope;
+                }
+                let slope = value_and_slope(order, t).1;
+                ((1.0 + t) / 2.0, 1.0 / ((1.0 - t * t) * slope * slope))
+            })
+            .unzip();
+        Self { nodes, weights }
+    }
+
+    /// The number of nodes.
+    pub fn order(&self) -> usize {
+        self.nodes.len()
+    }
+}
+
+/// Pₙ(t) and Pₙ′(t) for |t| < 1.
+fn value_and_slope(degree: usize, t: f64) -> (f64, f64) {
+    let (mut previous, mut current) = (0.0, 1.0);
+    for n in (0..degree).map(|n| n as f64) {
+        (previous, current) = (current, ((2.0 * n + 1.0) * t * current - n * previous) / (n + 1.0));
+    }
+    (current, degree as f64 * (t * current - previous) / (t * t - 1.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_basis_is_orthonormal_under_the_rule() {
+        for order in [1, 2, 7, 24, 60] {
+            let rule = GaussRule::new(order);
+            let mut gram = vec![0.0; order * order];
+            let mut values = vec![0.0; order];
+            for (&x, &weight) in rule.nodes.iter().zip(&rule.weights) {
+                evaluate(x, &mut values);
+                for (index, entry) in gram.iter_mut().enumerate() {
+                    *entry += weight * values[index / order] * values[index % order];
+                }
+            }
+            for (index, entry) in gram.iter().enumerate() {
+                let expected = f64::from(index / order == index % order);
+                assert!((entry - expected).abs() < 5e-14, "order {order}: {entry}");
+            }
+        }
+    }
+}

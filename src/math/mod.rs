@@ -1,0 +1,3 @@
+//! Polynomial bases, quadrature and small dense algebra.
+
+pub mod legendre;

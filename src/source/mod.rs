@@ -1,0 +1,40 @@
+//! Densities: whatever can give values at the nodes of a box.
+
+use crate::Result;
+use crate::math::legendre::GaussRule;
+use crate::region::Region;
+
+/// A density f. Its methods are called from many threads, for the boxes of one rank only, and
+/// their answers depend on their arguments alone.
+pub trait Source: Sync {
+    /// One for a scalar, else the length of the vector.
+    fn components(&self) -> usize;
+
+    /// Whether each component has an imaginary part.
+    fn is_complex(&self) -> bool;
+
+    /// Writes f at the tensor nodes of `cell` as `[component][re, im][x][y][z]`.
+    /// A value that is not finite is an [`Error::Input`](crate::Error::Input).
+    fn sample(&self, cell: &Region, rule: &GaussRule, values: &mut [f64]) -> Result<()>;
+
+    /// How far f may lie, somewhere in `cell`, from the polynomial through `values` because of
+    /// features that fall between the nodes. Anything below `negligible` may be reported as zero.
+    fn unseen(&self, _cell: &Region, _rule: &GaussRule, _values: &[f64], _negligible: f64) -> f64 {
+        0.0
+    }
+
+    /// Whether `sample` gives the exact L2 projection of f, whose moments are free of aliasing.
+    fn is_projected(&self) -> bool {
+        false
+    }
+
+    /// The shape of a grid that tiles the domain, if f is constant in each of its voxels.
+    fn voxels(&self) -> Option<[usize; 3]> {
+        None
+    }
+
+    /// The only leaves on which f is known, in Morton order, and their order of nodes.
+    fn fixed_leaves(&self) -> Option<(&[Region], usize)> {
+        None
+    }
+}
