@@ -6,6 +6,8 @@ mod math;
 
 mod region;
 
+mod progress;
+
 mod comm;
 
 mod device;
