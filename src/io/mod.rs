@@ -1,1 +1,3 @@
 //! Case files, data files and results.
+
+pub mod data;

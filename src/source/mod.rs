@@ -1,5 +1,10 @@
 //! Densities: whatever can give values at the nodes of a box.
 
+mod expression;
+mod polynomial;
+
+pub use expression::{Expression, constant};
+
 use crate::Result;
 use crate::math::legendre::GaussRule;
 use crate::region::Region;

@@ -1,0 +1,30 @@
+//! Users' data: from case-file tables and data files to sources and target points.
+//! Nothing here communicates; every rank opens the same inputs.
+
+mod columns;
+mod cube;
+mod either;
+mod lattice;
+mod number;
+mod source;
+mod targets;
+
+pub use cube::{Atom, CubeHeader};
+pub use either::TextOr;
+pub use lattice::Lattice;
+pub use number::{Integer, Number};
+pub use source::{OpenSource, SourceTable};
+pub use targets::{TargetSet, TargetTable};
+
+use crate::region::Point;
+use crate::{Error, Result};
+use std::fmt::Display;
+
+/// The point that a list of `dim` numbers stands for.
+fn coordinates(numbers: &[Number], dim: usize, name: impl Display) -> Result<Point> {
+    if numbers.len() != dim {
+        let count = numbers.len();
+        return Err(Error::Input(format!("{name} has {count} coordinates in a {dim}D domain")));
+    }
+    Ok([0, 1, 2].map(|axis| numbers.get(axis).map_or(0.0, |number| number.0)))
+}

@@ -1,0 +1,129 @@
+//! One `[[targets]]` entry, and the points that it stands for.
+
+use super::{Integer, Lattice, Number, TextOr, columns, coordinates};
+use crate::region::Point;
+use crate::solve::TargetPoints;
+use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+const MOST_GRID_POINTS: usize = 1 << 30;
+
+/// The keys of one `[[targets]]` entry.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct TargetTable {
+    /// The set's group in the result file.
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    points: Option<Vec<Vec<Number>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    grid: Option<TextOr<GridTable>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GridTable {
+    lower: Vec<Number>,
+    upper: Vec<Number>,
+    shape: Vec<Integer>,
+}
+
+/// Points at which the user wants the fields.
+#[derive(Clone, Debug)]
+pub struct TargetSet {
+    /// The set's group in the result file.
+    pub name: String,
+    /// The number of points, or a grid's shape.
+    pub shape: Vec<usize>,
+    /// The geometry of a regular grid, whose points are never stored.
+    pub grid: Option<Lattice>,
+    /// The file that held the points.
+    pub input: Option<PathBuf>,
+    points: Vec<Point>,
+}
+
+impl TargetTable {
+    /// Reads the points. `source_grid` is what `grid = "source"` stands for.
+    pub fn open(
+        &self,
+        folder: &Path,
+        dim: usize,
+        source_grid: Option<&Lattice>,
+    ) -> Result<TargetSet> {
+        let input = self.file.as_ref().map(|file| folder.join(file));
+        let (points, grid) = self
+            .read(input.as_deref(), dim, source_grid)
+            .map_err(|error| Error::Input(format!("targets {:?}: {error}", self.name)))?;
+        let shape = grid.map_or(vec![points.len()], |grid| grid.shape[..dim].to_vec());
+        Ok(TargetSet { name: self.name.clone(), shape, grid, input, points })
+    }
+
+    fn read(
+        &self,
+        file: Option<&Path>,
+        dim: usize,
+        source_grid: Option<&Lattice>,
+    ) -> Result<(Vec<Point>, Option<Lattice>)> {
+        let fault = |cause: &str| Err(Error::Input(cause.into()));
+        if ["", "."].contains(&self.name.as_str()) || self.name.contains(['/', '\0']) {
+            return fault(
+                "`name` names an HDF5 group, so it cannot be empty or \".\", or hold a /",
+            );
+        }
+        match (&self.points, file, &self.grid) {
+            (Some(points), None, None) if points.is_empty() => fault("`points` is empty"),
+            (Some(points), None, None) => {
+                let point = |(index, point): (usize, &Vec<Number>)| {
+                    coordinates(point, dim, format_args!("point {}", index + 1))
+                };
+                Ok((points.iter().enumerate().map(point).collect::<Result<_>>()?, None))
+            }
+            (None, Some(file), None) => {
+                let values = columns::read(file, &["x", "y", "z"][..dim])?;
+                let point = |row: &[f64]| [row[0], row[1], row.get(2).copied().unwrap_or(0.0)];
+                Ok((values.chunks(dim).map(point).collect(), None))
+            }
+            (None, None, Some(TextOr::Other(grid))) => Ok((vec![], Some(grid.lattice(dim)?))),
+            (None, None, Some(TextOr::Text(word))) => match (word.as_str(), source_grid) {
+                ("source", Some(&grid)) => Ok((vec![], Some(grid))),
+                ("source", None) => fault("grid = \"source\" needs a source sampled on a grid"),
+                _ => fault("`grid` is \"source\", or a table of `lower`, `upper` and `shape`"),
+            },
+            _ => fault("give exactly one of `points`, `file` and `grid`"),
+        }
+    }
+}
+
+impl GridTable {
+    fn lattice(&self, dim: usize) -> Result<Lattice> {
+        let lower = coordinates(&self.lower, dim, "`grid.lower`")?;
+        let upper = coordinates(&self.upper, dim, "`grid.upper`")?;
+        let counts: Vec<i64> = self.shape.iter().map(|count| count.0).collect();
+        let fault = |cause: String| Err(Error::Input(format!("`grid.shape` {counts:?} {cause}")));
+        if counts.len() != dim || counts.iter().any(|&count| count < 1) {
+            return fault(format!("must be {dim} counts of one or more"));
+        }
+        if counts.iter().map(|&count| count as f64).product::<f64>() > MOST_GRID_POINTS as f64 {
+            return fault(format!("has more points than the limit of {MOST_GRID_POINTS}"));
+        }
+        if (0..dim).any(|axis| !(upper[axis] - lower[axis]).is_finite()) {
+            return Err(Error::Input("`grid.upper` − `grid.lower` overflows".into()));
+        }
+        let shape = [0, 1, 2].map(|axis| counts.get(axis).map_or(1, |&count| count as usize));
+        let upper = [0, 1, 2].map(|axis| if shape[axis] == 1 { lower[axis] } else { upper[axis] });
+        Ok(Lattice { dim, lower, upper, shape })
+    }
+}
+
+impl TargetPoints for TargetSet {
+    fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn point(&self, index: usize) -> Point {
+        self.grid.as_ref().map_or_else(|| self.points[index], |grid| grid.point(index))
+    }
+}

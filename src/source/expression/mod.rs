@@ -1,0 +1,120 @@
+//! Densities written as formulas.
+
+mod bound;
+mod calls;
+mod complex;
+mod function;
+mod graph;
+mod interval;
+mod parser;
+mod search;
+mod tape;
+
+use super::Source;
+use super::polynomial::node_coordinates;
+use crate::math::legendre::GaussRule;
+use crate::region::{Point, Region};
+use crate::{Error, Result};
+use graph::Graph;
+use num_complex::Complex64;
+use tape::Tape;
+
+/// A scalar or vector formula in the coordinates.
+pub struct Expression {
+    /// Its outputs are `[component][re, im]`.
+    tape: Tape,
+    complex: bool,
+    name: String,
+}
+
+/// The value of a real formula without coordinates, such as `4*pi`.
+pub fn constant(text: &str) -> Result<f64> {
+    match Expression::parse(text, 0)?.tape.at(&[0.0; 3])[..] {
+        [value] if value.is_finite() => Ok(value),
+        [value] => Err(Error::Input(format!("`{text:.80}` is {value}, not a finite number"))),
+        _ => Err(Error::Input(format!("`{text:.80}` is complex, but a real number goes here"))),
+    }
+}
+
+impl Expression {
+    /// Compiles a scalar formula in the first `dim` coordinates.
+    pub fn parse(text: &str, dim: usize) -> Result<Self> {
+        Self::parse_vector(&[text], dim)
+    }
+
+    /// Compiles one formula for each component. They share their common terms.
+    pub fn parse_vector(texts: &[impl AsRef<str>], dim: usize) -> Result<Self> {
+        let mut graph = Graph::default();
+        let values = texts.iter().map(|text| parser::parse(text.as_ref(), dim, &mut graph));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let complex = values.iter().any(|value| value.im.is_some());
+        let mut outputs = Vec::new();
+        for value in values {
+            outputs.push(value.re);
+            outputs.extend(complex.then(|| value.imaginary_part(&mut graph)));
+        }
+        Ok(Self { tape: Tape::new(&graph, &outputs), complex, name: "the expression".into() })
+    }
+
+    /// Sets what messages call it, such as its key in the case file.
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// Each component at one point.
+    pub fn at(&self, point: &Point) -> Vec<Complex64> {
+        let outputs = self.tape.at(point);
+        let value = |parts: &[f64]| Complex64::new(parts[0], parts.get(1).copied().unwrap_or(0.0));
+        outputs.chunks(1 + usize::from(self.complex)).map(value).collect()
+    }
+
+    /// A value for a node that lies right on an isolated singularity: the mean of two values
+    /// beside it, very near for a removable one like sin(r)/r and less so for a pole like 1/r.
+    fn beside(&self, cell: &Region, point: &Point, output: usize) -> f64 {
+        let mean = |share: f64| {
+            let at = |share: f64| self.tape.at(&[0, 1, 2].map(|a| point[a] + share * cell.side(a)));
+            (at(share)[output] + at(-share)[output]) / 2.0
+        };
+        let (near, far) = (mean(1e-8), mean(1e-2));
+        if near.abs() <= 2.0 * far.abs() || !near.is_finite() { near } else { far }
+    }
+}
+
+impl Source for Expression {
+    fn components(&self) -> usize {
+        self.tape.outputs.len() / (1 + usize::from(self.complex))
+    }
+
+    fn is_complex(&self) -> bool {
+        self.complex
+    }
+
+    fn sample(&self, cell: &Region, rule: &GaussRule, values: &mut [f64]) -> Result<()> {
+        let nodes = node_coordinates(cell, rule);
+        self.tape.on_grid(&nodes, values);
+        let [nx, ny, nz] = nodes.each_ref().map(Vec::len);
+        for (output, plane) in values.chunks_mut(nx * ny * nz).enumerate() {
+            let faults = plane.iter().filter(|value| !value.is_finite()).count();
+            if faults == 0 {
+                continue;
+            }
+            let index = plane.iter().take_while(|value| value.is_finite()).count();
+            let point =
+                [nodes[0][index / nz / ny], nodes[1][index / nz % ny], nodes[2][index % nz]];
+            let value = plane[index];
+            plane[index] = self.beside(cell, &point, output);
+            if faults > 1 || !plane[index].is_finite() {
+                return Err(Error::Input(format!(
+                    "{} is {value} at {:?}; it must be finite throughout the domain",
+                    self.name,
+                    &point[..cell.dim]
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn unseen(&self, cell: &Region, rule: &GaussRule, values: &[f64], negligible: f64) -> f64 {
+        search::unseen(&self.tape, cell, rule, values, negligible)
+    }
+}
