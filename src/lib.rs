@@ -8,6 +8,12 @@ mod region;
 
 mod progress;
 
+mod environment;
+
+mod shutdown;
+
+mod cache;
+
 mod comm;
 
 mod device;

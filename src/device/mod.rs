@@ -1,1 +1,46 @@
 //! Everything that touches OpenCL.
+
+mod discover;
+mod info;
+mod pocl;
+mod program;
+
+pub use discover::Runtime;
+pub use info::{DeviceInfo, DeviceType, PlatformInfo};
+pub use program::CacheState;
+
+use crate::Error;
+use opencl3::command_queue::CommandQueue;
+use opencl3::context::Context;
+use opencl3::error_codes::{
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError,
+};
+use std::sync::Arc;
+
+/// A rank's one OpenCL device.
+pub struct Device {
+    /// Runs its commands in order.
+    pub(crate) queue: CommandQueue,
+    pub(crate) context: Context,
+    pub(crate) info: DeviceInfo,
+    workshop: Arc<pocl::Workshop>,
+}
+
+impl Drop for Device {
+    /// Commands in flight may still need PoCL's folder.
+    fn drop(&mut self) {
+        let _ = self.queue.finish();
+    }
+}
+
+impl From<ClError> for Error {
+    fn from(error: ClError) -> Self {
+        let hint = match error.0 {
+            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY => {
+                "; if memory ran out, `volx check` tells how much the job needs"
+            }
+            _ => "",
+        };
+        Self::Failed(format!("the OpenCL driver failed with {error} ({}){hint}", error.0))
+    }
+}

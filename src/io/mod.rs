@@ -1,3 +1,4 @@
 //! Case files, data files and results.
 
+pub mod backend;
 pub mod data;

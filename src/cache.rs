@@ -1,0 +1,173 @@
+//! Immutable, checksummed files that any number of jobs may fill at once, with no locks.
+//!
+//! An entry is `<kind>/<SHA-256 of its key>`. It holds its contents and then their checksum, which
+//! covers the key too. It is written under a temporary name and renamed into place.
+
+use crate::shutdown::Temporary;
+use crate::{Error, Result};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use std::hash::Hasher;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+use std::{env, fs};
+
+const CHECKSUM_BYTES: usize = size_of::<u64>();
+
+/// One file of the cache.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Entry {
+    pub kind: String,
+    pub name: String,
+    pub bytes: u64,
+}
+
+/// `$XDG_CACHE_HOME/volx`, or `~/.cache/volx`.
+pub fn folder() -> Option<PathBuf> {
+    let named = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    Some(named.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("volx"))
+}
+
+/// The contents stored under a key. A damaged entry counts as absent.
+pub fn load(kind: &str, key: &str) -> Option<Vec<u8>> {
+    read(&folder()?.join(kind), key)
+}
+
+/// Stores contents under a key. A cache that cannot be written costs only time, so that is a
+/// warning, given once.
+pub fn store(kind: &str, key: &str, contents: &[u8]) {
+    static WARNING: Once = Once::new();
+    let Some(folder) = folder() else { return };
+    if let Err(error) = write(&folder.join(kind), key, contents) {
+        WARNING.call_once(|| {
+            log::warn!(
+                "cannot write the cache in {}: {error}; the next run will be as slow to start, \
+                 unless XDG_CACHE_HOME names a writable folder",
+                folder.display()
+            );
+        });
+    }
+}
+
+/// Every file of the cache, by kind and name.
+pub fn entries() -> Result<Vec<Entry>> {
+    let Some(folder) = folder().filter(|folder| folder.exists()) else { return Ok(Vec::new()) };
+    list(&folder).map_err(|error| failure("read", &folder, &error))
+}
+
+/// Removes every entry, and returns what there was. Running jobs come to no harm.
+pub fn clear() -> Result<Vec<Entry>> {
+    let entries = entries()?;
+    let Some(folder) = folder() else { return Ok(entries) };
+    for entry in &entries {
+        match fs::remove_file(folder.join(&entry.kind).join(&entry.name)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(failure("clear", &folder, &error));
+            }
+            _ => {}
+        }
+    }
+    Ok(entries)
+}
+
+fn failure(verb: &str, folder: &Path, error: &io::Error) -> Error {
+    Error::Failed(format!("cannot {verb} the cache in {}: {error}", folder.display()))
+}
+
+fn file_name(key: &str) -> String {
+    hex::encode(Sha256::digest(key))
+}
+
+/// XXH3 keeps up with the disk, which SHA-256 does not on processors without its instructions.
+fn checksum(key: &str, contents: &[u8]) -> [u8; CHECKSUM_BYTES] {
+    let mut hasher = twox_hash::XxHash3_64::new();
+    hasher.write(key.as_bytes());
+    hasher.write(contents);
+    hasher.finish().to_le_bytes()
+}
+
+fn read(folder: &Path, key: &str) -> Option<Vec<u8>> {
+    let mut contents = fs::read(folder.join(file_name(key))).ok()?;
+    let stored = contents.split_off(contents.len().checked_sub(CHECKSUM_BYTES)?);
+    (stored == checksum(key, &contents)).then_some(contents)
+}
+
+fn write(folder: &Path, key: &str, contents: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    // Made like any other file, so that the umask decides who may share the cache.
+    let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+    let _registered = Temporary::register(file.path());
+    file.as_file_mut().write_all(contents)?;
+    file.as_file_mut().write_all(&checksum(key, contents))?;
+    file.persist(folder.join(file_name(key)))?;
+    Ok(())
+}
+
+fn list(folder: &Path) -> io::Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for kind in fs::read_dir(folder)? {
+        let kind = kind?;
+        if !kind.file_type()?.is_dir() {
+            continue;
+        }
+        for file in fs::read_dir(kind.path())? {
+            let file = file?;
+            // A running job may have renamed its temporary file since.
+            if let Some(metadata) = file.metadata().ok().filter(fs::Metadata::is_file) {
+                entries.push(Entry {
+                    kind: kind.file_name().to_string_lossy().into_owned(),
+                    name: file.file_name().to_string_lossy().into_owned(),
+                    bytes: metadata.len(),
+                });
+            }
+        }
+    }
+    entries.sort();
+    Ok(entries)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_damage_reads_as_absent_and_is_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let (folder, contents) = (folder.path(), b"a table".to_vec());
+        write(folder, "key", &contents).unwrap();
+        let path = folder.join(file_name("key"));
+        let whole = fs::read(&path).unwrap();
+        for place in 0..whole.len() {
+            let mut flipped = whole.clone();
+            flipped[place] ^= 1;
+            for damaged in [&flipped[..], &whole[..place]] {
+                fs::write(&path, damaged).unwrap();
+                assert_eq!(read(folder, "key"), None);
+            }
+        }
+        fs::write(folder.join(file_name("other")), &whole).unwrap();
+        assert_eq!(read(folder, "other"), None);
+        write(folder, "key", &contents).unwrap();
+        assert_eq!(read(folder, "key"), Some(contents));
+    }
+
+    #[test]
+    fn readers_never_see_a_partial_entry() {
+        let cache = tempfile::tempdir().unwrap();
+        let (folder, contents) = (cache.path().join("tables"), vec![7; 1 << 18]);
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    for _ in 0..20 {
+                        write(&folder, "key", &contents).unwrap();
+                        assert!(read(&folder, "key").is_some_and(|found| found == contents));
+                    }
+                });
+            }
+        });
+        let bytes = (contents.len() + CHECKSUM_BYTES) as u64;
+        let only = Entry { kind: "tables".into(), name: file_name("key"), bytes };
+        assert_eq!(list(cache.path()).unwrap(), [only]);
+    }
+}

@@ -1,0 +1,65 @@
+//! Messages between pairs of ranks.
+
+use super::Comm;
+use super::wait::wait;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use mpi::Tag;
+use mpi::request::scope;
+use mpi::traits::{Destination, Source};
+
+const SINGLE: Tag = 1;
+const EXCHANGE: Tag = 2;
+pub const ALL_TO_ALL: Tag = 3;
+
+impl Comm {
+    /// Sends items to another rank, and may wait until it calls `receive`.
+    pub fn send<T: Pod>(&self, to: usize, items: &[T]) {
+        self.transfer(SINGLE, &[(to, &[items.len() as u64][..])], &mut [], || ());
+        self.transfer(SINGLE, &[(to, items)], &mut [], || ());
+    }
+
+    pub fn receive<T: Pod>(&self, from: usize) -> Vec<T> {
+        let mut count = [0u64];
+        self.transfer(SINGLE, &[], &mut [(from, &mut count[..])], || ());
+        let mut items = vec![T::zeroed(); count[0] as usize];
+        self.transfer(SINGLE, &[], &mut [(from, &mut items[..])], || ());
+        items
+    }
+
+    /// Sends and receives values, whose numbers both sides know, while `meanwhile` runs.
+    /// Messages between the same two ranks are matched in order.
+    pub fn exchange<R>(
+        &self,
+        sends: &[(usize, &[f64])],
+        receives: &mut [(usize, &mut [f64])],
+        meanwhile: impl FnOnce() -> R,
+    ) -> R {
+        self.transfer(EXCHANGE, sends, receives, meanwhile)
+    }
+
+    pub(super) fn transfer<T: Pod, R>(
+        &self,
+        tag: Tag,
+        sends: &[(usize, &[T])],
+        receives: &mut [(usize, &mut [T])],
+        meanwhile: impl FnOnce() -> R,
+    ) -> R {
+        scope(|scope| {
+            let mut requests = Vec::new();
+            for (from, items) in receives {
+                let from = self.process(*from);
+                for piece in cast_slice_mut::<T, u8>(items).chunks_mut(self.piece_bytes) {
+                    requests.push(from.immediate_receive_into_with_tag(scope, piece, tag));
+                }
+            }
+            for &(to, items) in sends {
+                for piece in cast_slice::<T, u8>(items).chunks(self.piece_bytes) {
+                    requests.push(self.process(to).immediate_send_with_tag(scope, piece, tag));
+                }
+            }
+            let result = meanwhile();
+            requests.into_iter().for_each(wait);
+            result
+        })
+    }
+}

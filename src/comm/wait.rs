@@ -1,0 +1,26 @@
+//! Waiting that leaves the core to those who have work.
+//!
+//! MPI's own waits spin, and so take time from any rank or device thread on the same core.
+
+use mpi::request::{Request, Scope};
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// Waits shorter than this keep MPI's latency.
+const EAGER: Duration = Duration::from_micros(500);
+const NAP: Duration = Duration::from_micros(100);
+/// MPI moves a long message only while it is polled, so polls come in bursts.
+const POLLS_IN_A_BURST: usize = 16;
+
+pub fn wait<'a, D: ?Sized, S: Scope<'a>>(mut request: Request<'a, D, S>) {
+    let started = Instant::now();
+    loop {
+        for _ in 0..POLLS_IN_A_BURST {
+            match request.test() {
+                Ok(_) => return,
+                Err(pending) => request = pending,
+            }
+        }
+        if started.elapsed() < EAGER { thread::yield_now() } else { thread::sleep(NAP) }
+    }
+}

@@ -1,0 +1,21 @@
+//! Numbers that come from environment variables.
+
+use crate::{Error, Result};
+
+/// The whole number in a variable that another program sets, if it holds one.
+pub fn count(name: &str) -> Option<usize> {
+    std::env::var(name).ok()?.trim().parse().ok()
+}
+
+/// `bytes`, or the lower limit that one of volx's own variables sets.
+pub fn limited(bytes: u64, name: &str) -> Result<u64> {
+    let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else {
+        return Ok(bytes);
+    };
+    match count(name) {
+        Some(limit) if limit >= size_of::<f64>() => Ok(bytes.min(limit as u64)),
+        _ => {
+            Err(Error::Input(format!("{name} is {text:?}, but must be 8 or more bytes, in digits")))
+        }
+    }
+}

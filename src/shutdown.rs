@@ -1,0 +1,95 @@
+//! Ending early without litter: signals, and the temporary files that they must remove.
+
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fs, io, thread};
+
+static TEMPORARIES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static DEFERRALS: AtomicUsize = AtomicUsize::new(0);
+static REQUESTED: AtomicBool = AtomicBool::new(false);
+
+fn temporaries() -> MutexGuard<'static, Vec<PathBuf>> {
+    TEMPORARIES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// While this lives, a signal, a panic or an abort removes the path. Dropping it removes nothing.
+#[derive(Debug)]
+pub struct Temporary(PathBuf);
+
+impl Temporary {
+    pub fn register(path: &Path) -> Self {
+        temporaries().push(path.to_owned());
+        Self(path.to_owned())
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        let mut paths = temporaries();
+        if let Some(place) = paths.iter().position(|path| *path == self.0) {
+            paths.swap_remove(place);
+        }
+    }
+}
+
+/// Removes every registered file and folder, for a process that is about to die.
+pub fn remove_temporaries() {
+    for path in temporaries().iter() {
+        // Another rank may have removed it first.
+        let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+    }
+}
+
+/// While this lives, SIGTERM only sets a flag, so that a long solve can save its state first.
+pub struct Deferral(());
+
+impl Deferral {
+    pub fn begin() -> Self {
+        DEFERRALS.fetch_add(1, SeqCst);
+        Self(())
+    }
+
+    /// Whether this rank has had SIGTERM. Ranks get it at different times, so they must agree on
+    /// the answer. Once it is true, ending the job is the caller's duty.
+    pub fn requested(&self) -> bool {
+        OBSERVED.store(REQUESTED.load(SeqCst), SeqCst);
+        OBSERVED.load(SeqCst)
+    }
+}
+
+static OBSERVED: AtomicBool = AtomicBool::new(false);
+
+impl Drop for Deferral {
+    /// A signal that came after the last poll takes effect now.
+    fn drop(&mut self) {
+        let last = DEFERRALS.fetch_sub(1, SeqCst) == 1;
+        if last && REQUESTED.load(SeqCst) && !OBSERVED.load(SeqCst) {
+            die_of(SIGTERM);
+        }
+    }
+}
+
+fn die_of(signal: i32) {
+    remove_temporaries();
+    let _ = emulate_default_handler(signal);
+}
+
+/// Starts the thread that answers signals. Only a program may call it, never the library.
+pub fn watch_signals() -> io::Result<()> {
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGXFSZ])?;
+    thread::Builder::new().name("signals".into()).spawn(move || {
+        for signal in &mut signals {
+            match signal {
+                // The write that passed the file-size limit fails, and reports that itself.
+                SIGXFSZ => {}
+                SIGTERM if DEFERRALS.load(SeqCst) > 0 => REQUESTED.store(true, SeqCst),
+                _ => die_of(signal),
+            }
+        }
+    })?;
+    Ok(())
+}
