@@ -8,7 +8,8 @@ use crate::{Error, Result};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use std::hash::Hasher;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::{env, fs};
@@ -87,15 +88,24 @@ fn checksum(key: &str, contents: &[u8]) -> [u8; CHECKSUM_BYTES] {
     hasher.finish().to_le_bytes()
 }
 
+/// Entries hold code, and a node's cache may lie in /tmp, where anyone could have put them.
+fn is_trusted(owner: u32) -> bool {
+    owner == 0 || fs::metadata("/proc/self").map_or(true, |process| process.uid() == owner)
+}
+
 fn read(folder: &Path, key: &str) -> Option<Vec<u8>> {
-    let mut contents = fs::read(folder.join(file_name(key))).ok()?;
+    let mut file = fs::File::open(folder.join(file_name(key))).ok()?;
+    let mut contents = Vec::new();
+    if is_trusted(file.metadata().ok()?.uid()) {
+        file.read_to_end(&mut contents).ok()?;
+    }
     let stored = contents.split_off(contents.len().checked_sub(CHECKSUM_BYTES)?);
     (stored == checksum(key, &contents)).then_some(contents)
 }
 
 fn write(folder: &Path, key: &str, contents: &[u8]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    // Made like any other file, so that the umask decides who may share the cache.
+    // Readable as far as the umask allows, so that an administrator can fill a cache for all.
     let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
     let _registered = Temporary::register(file.path());
     file.as_file_mut().write_all(contents)?;
@@ -150,6 +160,12 @@ mod tests {
         assert_eq!(read(folder, "other"), None);
         write(folder, "key", &contents).unwrap();
         assert_eq!(read(folder, "key"), Some(contents));
+    }
+
+    #[test]
+    fn only_the_user_and_root_are_trusted() {
+        let own = tempfile::tempfile().unwrap().metadata().unwrap().uid();
+        assert!(is_trusted(own) && is_trusted(0) && !is_trusted(own + 1));
     }
 
     #[test]

@@ -11,6 +11,8 @@ use std::{fs, io, thread};
 static TEMPORARIES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 static DEFERRALS: AtomicUsize = AtomicUsize::new(0);
 static REQUESTED: AtomicBool = AtomicBool::new(false);
+/// Whether a deferral has passed the request on to its holder.
+static OBSERVED: AtomicBool = AtomicBool::new(false);
 
 fn temporaries() -> MutexGuard<'static, Vec<PathBuf>> {
     TEMPORARIES.lock().unwrap_or_else(PoisonError::into_inner)
@@ -60,8 +62,6 @@ impl Deferral {
         OBSERVED.load(SeqCst)
     }
 }
-
-static OBSERVED: AtomicBool = AtomicBool::new(false);
 
 impl Drop for Deferral {
     /// A signal that came after the last poll takes effect now.

@@ -65,3 +65,6 @@ impl Comm {
         self.raw.process_at_rank(rank as i32)
     }
 }
+
+#[cfg(test)]
+pub mod tests;

@@ -7,7 +7,7 @@ use mpi::environment::{self, Universe};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 use std::time::Duration;
-use std::{panic, process, thread};
+use std::{env, panic, process, thread};
 
 /// MPI, started. Dropping it waits for every rank, so all must get there.
 pub struct Session {
@@ -20,6 +20,7 @@ impl Session {
     pub fn start() -> Result<Self> {
         // Read first: Open MPI sets its launcher's variables in a process that starts alone.
         let launched = Launcher::detect().and_then(|l| Some((l.name, l.size()?, l.rank())));
+        keep_opencl_unloaded();
         let (universe, threading) = mpi::initialize_with_threading(Threading::Funneled)
             .ok_or_else(|| Error::Failed("MPI has been started already".into()))?;
         abort_on_panic();
@@ -45,6 +46,17 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.world.barrier();
     }
+}
+
+/// MPI maps the node with hwloc, whose OpenCL plug-in would start PoCL before it has been given
+/// its threads and its folder.
+fn keep_opencl_unloaded() {
+    let components = match env::var("HWLOC_COMPONENTS") {
+        Ok(chosen) if !chosen.is_empty() => format!("-opencl,{chosen}"),
+        _ => "-opencl".to_owned(),
+    };
+    // SAFETY: the program has started no thread that could read the environment.
+    unsafe { env::set_var("HWLOC_COMPONENTS", components) }
 }
 
 /// Every process believes that it is rank 0, so only the launcher's first returns, to report it.

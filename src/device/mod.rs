@@ -44,3 +44,6 @@ impl From<ClError> for Error {
         Self::Failed(format!("the OpenCL driver failed with {error} ({}){hint}", error.0))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -76,7 +76,8 @@ impl Workshop {
         // PoCL names a program's folder by a hash of its own, so look for the one that appeared.
         let fresh = self.program_folders().difference(&unpacked).next().cloned();
         let reused = unpacked.difference(&before).next().cloned();
-        let state = if fresh.is_some() { CacheState::Cold } else { CacheState::Warm };
+        let state =
+            if fresh.is_none() && reused.is_some() { CacheState::Warm } else { CacheState::Cold };
         if let Some(folder) = fresh.or(reused) {
             let cached_files = if state == CacheState::Warm { files(&folder).count() } else { 0 };
             programs.push(Built { key, folder, cached_files });

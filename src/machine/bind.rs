@@ -52,17 +52,14 @@ impl Seat {
             ))
         })?;
         let budget = budget(found.info.is_pocl() && found.info.is_cpu());
+        let warnings = [self.thread_warning(wish), device_warning(found.info, budget.threads)];
         let binding = Binding {
             node_leader: self.node_leader,
             hardware: hardware(&found),
             claims_gpu: found.info.claims(DeviceType::Gpu),
             forbids_shared_gpu: wish.forbid_shared_gpu,
             is_auto: wish.choice.is_auto(),
-            warnings: self
-                .thread_warning(wish)
-                .into_iter()
-                .chain(simulator_warning(found.info))
-                .collect(),
+            warnings: warnings.into_iter().flatten().collect(),
             record: self.record(wish, &found, budget),
         };
         Ok((runtime.open(found.platform, found.device)?, binding))
@@ -130,7 +127,16 @@ fn hardware(found: &Found) -> String {
     })
 }
 
-fn simulator_warning(info: &DeviceInfo) -> Option<String> {
-    info.is_simulator()
-        .then(|| format!("{} is for finding faults in kernels, and very slow", info.name))
+fn device_warning(info: &DeviceInfo, threads: usize) -> Option<String> {
+    if info.is_simulator() {
+        Some(format!("{} is for finding faults in kernels, and very slow", info.name))
+    } else if info.is_pocl() && info.is_cpu() && info.compute_units as usize > threads {
+        Some(format!(
+            "PoCL runs {} threads, not {threads}, as it was loaded before volx could tell it; set \
+             HWLOC_COMPONENTS=-opencl, since starting MPI can load it",
+            info.compute_units
+        ))
+    } else {
+        None
+    }
 }

@@ -83,3 +83,6 @@ fn start_pool(threads: usize) -> Result<ThreadPool> {
         .build()
         .map_err(|error| Error::Failed(format!("cannot start {threads} threads: {error}")))
 }
+
+#[cfg(test)]
+mod tests;
