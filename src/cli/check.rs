@@ -1,0 +1,66 @@
+//! `volx check`: all of a run that comes before the first field.
+
+use super::console;
+use super::job::{CaseArguments, Job, log_remarks};
+use crate::Result;
+use crate::comm::Comm;
+use crate::io::case::{Case, OpenCase};
+use crate::io::provenance::Provenance;
+use crate::io::word;
+use crate::solve::{Forecast, TargetPoints};
+use indicatif::DecimalBytes;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    case: CaseArguments,
+}
+
+pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
+    let job = Job::start(comm, &arguments.case)?;
+    let mut provenance = Provenance::new(&job.case, &job.machine);
+    let open = job.open(Case::open, Some(&job.case.output), &mut provenance)?;
+    let forecast = job.forecast(&open)?;
+    log_remarks(&provenance);
+    job.on_first_rank(|| console::print(plan(&job.case, &open, &forecast).join("\n"))).map(drop)
+}
+
+fn plan(case: &Case, open: &OpenCase, forecast: &Forecast) -> Vec<String> {
+    let (problem, Forecast { leaves, order, .. }) = (&open.problem, forecast);
+    let (dim, tolerance) = (problem.domain.dim, case.settings.tolerance);
+    let equation = serde_json::json!(problem.equation);
+    let boundary = if problem.periodic { "periodic" } else { "free space" };
+    let fields: Vec<String> = problem.fields.iter().map(word).collect();
+    let levels = || leaves.iter().map(|leaf| leaf.level);
+    let targets: usize = open.targets.iter().map(TargetPoints::count).sum();
+    let mut lines = vec![
+        format!("{}, {dim}D, {boundary}, tolerance {tolerance:e}", word(&equation["name"])),
+        format!("box: {:?} to {:?}", &problem.domain.lower[..dim], &problem.domain.upper[..dim]),
+        format!(
+            "tree: {} leaves of order {order} on levels {} to {}, {} nodes",
+            leaves.len(),
+            levels().min().unwrap_or(0),
+            levels().max().unwrap_or(0),
+            leaves.len() * order.pow(dim as u32)
+        ),
+        format!(
+            "output: {} at {}{targets} targets, in {}",
+            fields.join(", "),
+            if problem.volume { "the nodes and " } else { "" },
+            case.output.display()
+        ),
+    ];
+    let mut owned = vec![0; forecast.host_bytes.len()];
+    leaves.iter().for_each(|leaf| owned[leaf.rank] += 1);
+    for (rank, count) in owned.iter().enumerate() {
+        let [host, device] =
+            [&forecast.host_bytes, &forecast.device_bytes].map(|b| DecimalBytes(b[rank]));
+        lines.push(format!(
+            "rank {rank}: {count} leaves, memory {host} on the host and {device} on the device"
+        ));
+    }
+    lines.push(
+        "The tree resolves the source; a run refines it further if the field needs that.".into(),
+    );
+    lines
+}

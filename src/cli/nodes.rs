@@ -1,0 +1,46 @@
+//! `volx nodes`: a tree whose source values another program will fill in.
+
+use super::console;
+use super::job::{CaseArguments, Job};
+use crate::Result;
+use crate::comm::Comm;
+use crate::io::case::Case;
+use crate::io::provenance::Provenance;
+use crate::io::result::ResultWriter;
+use crate::solve::Forecast;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The tree resolves the case's [source], which need only resemble the true one; without a source it
+is uniform, at solver.min-level. /tree/points holds the nodes' coordinates. Add a dataset with a
+value for each node, and name that file and dataset in [source].")]
+pub struct Arguments {
+    #[command(flatten)]
+    case: CaseArguments,
+    /// The file to write [default: <stem>.nodes.h5, beside the case's result]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
+    let job = Job::start(comm, &arguments.case)?;
+    let path =
+        arguments.output.clone().unwrap_or_else(|| job.case.output.with_extension("nodes.h5"));
+    let mut provenance = Provenance::new(&job.case, &job.machine);
+    let open = job.open(Case::open_for_tree, Some(&path), &mut provenance)?;
+    let Forecast { leaves, order, .. } = job.forecast(&open)?;
+    let (dim, report) = (open.problem.domain.dim, &mut provenance.report);
+    (report.leaves, report.order) = (leaves.len(), order);
+    report.nodes = leaves.len() * order.pow(dim as u32);
+    report.estimated_error = f64::NAN;
+    job.on_first_rank(|| {
+        let writer = ResultWriter::create(&path)?;
+        writer.tree(&leaves, dim, order)?;
+        writer.node_points(&leaves, dim, order)?;
+        writer.finish(&provenance.record(None))
+    })?;
+    log::info!("{} leaves of order {order}, {} nodes", leaves.len(), provenance.report.nodes);
+    console::announce(&path);
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! The tables of a case file, as they are typed.
+
+use super::Document;
+use super::kernel::KernelTable;
+use crate::Result;
+use crate::io::backend::BackendTable;
+use crate::io::data::{Integer, Number, SourceTable, TargetTable};
+use crate::kernel::Field;
+use crate::machine::FarField;
+use crate::region::Region;
+use crate::solve::Settings;
+use serde::Deserialize;
+use std::path::PathBuf;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct CaseTable {
+    #[serde(default)]
+    pub domain: DomainTable,
+    pub kernel: KernelTable,
+    pub source: Option<SourceTable>,
+    #[serde(default)]
+    pub solver: SolverTable,
+    #[serde(default)]
+    pub backend_opencl: BackendTable,
+    #[serde(default)]
+    pub targets: Vec<TargetTable>,
+    #[serde(default)]
+    pub output: OutputTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DomainTable {
+    lower: Option<Vec<Number>>,
+    upper: Option<Vec<Number>>,
+    pub boundary: Boundary,
+    pub background: Option<Background>,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Boundary {
+    #[default]
+    Free,
+    Periodic,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Background {
+    Neutralize,
+}
+
+impl DomainTable {
+    /// The box, unless it is left to the source's file.
+    pub fn region(&self, document: &Document) -> Result<Option<Region>> {
+        let (lower, upper) = match (&self.lower, &self.upper) {
+            (Some(lower), Some(upper)) => (lower, upper),
+            (None, None) => return Ok(None),
+            _ => return Err(document.error("domain", "give both `lower` and `upper`")),
+        };
+        let dim = lower.len();
+        if !(2..=3).contains(&dim) {
+            return Err(document.error("domain.lower", &format!("needs 2 or 3 numbers, not {dim}")));
+        }
+        if upper.len() != dim {
+            let cause = format!("has {} numbers, but `lower` has {dim}", upper.len());
+            return Err(document.error("domain.upper", &cause));
+        }
+        if let Some(axis) = (0..dim).find(|&axis| upper[axis].0 <= lower[axis].0) {
+            let (name, lower, upper) = (["x", "y", "z"][axis], lower[axis].0, upper[axis].0);
+            let cause = format!("must exceed `lower`, but {name} runs from {lower:?} to {upper:?}");
+            return Err(document.error("domain.upper", &cause));
+        }
+        let corner = |numbers: &[Number]| [0, 1, 2].map(|at| numbers.get(at).map_or(0.0, |n| n.0));
+        Ok(Some(Region { dim, lower: corner(lower), upper: corner(upper) }))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct SolverTable {
+    tolerance: Option<Number>,
+    order: Option<Integer>,
+    min_level: Option<Integer>,
+    max_level: Option<Integer>,
+    pub far_field: FarField,
+    threads: Option<Integer>,
+}
+
+impl SolverTable {
+    pub fn settings(&self, document: &Document) -> Result<Settings> {
+        Ok(Settings {
+            tolerance: self.tolerance.map_or(1e-6, |tolerance| tolerance.0),
+            order: count(self.order, "solver.order", document)?,
+            min_level: count(self.min_level, "solver.min-level", document)?.unwrap_or(0),
+            max_level: count(self.max_level, "solver.max-level", document)?.unwrap_or(30),
+        })
+    }
+
+    pub fn threads(&self, document: &Document) -> Result<Option<usize>> {
+        count(self.threads, "solver.threads", document)
+    }
+}
+
+fn count<T: TryFrom<i64>>(
+    value: Option<Integer>,
+    key: &str,
+    document: &Document,
+) -> Result<Option<T>> {
+    let Some(Integer(value)) = value else { return Ok(None) };
+    let fault = if value < 0 { "negative" } else { "far too large" };
+    T::try_from(value).map(Some).map_err(|_| document.error(key, &format!("{value} is {fault}")))
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OutputTable {
+    pub file: PathBuf,
+    pub fields: Option<Vec<Field>>,
+    pub volume: bool,
+}
+
+impl Default for OutputTable {
+    fn default() -> Self {
+        Self { file: "result.h5".into(), fields: None, volume: true }
+    }
+}
+
+impl OutputTable {
+    pub fn check(&self, document: &Document) -> Result<()> {
+        if self.file.file_name().is_none() || self.file.to_string_lossy().ends_with('/') {
+            return Err(document.error("output.file", "needs the name of a file"));
+        }
+        let Some(fields) = &self.fields else { return Ok(()) };
+        let repeated = (1..fields.len()).find(|&at| fields[..at].contains(&fields[at]));
+        let cause = match repeated {
+            Some(at) => format!("`{}` is there twice", crate::io::word(&fields[at])),
+            None if fields.is_empty() => "names no field".to_owned(),
+            None => return Ok(()),
+        };
+        Err(document.error("output.fields", &cause))
+    }
+}

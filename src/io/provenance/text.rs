@@ -1,0 +1,75 @@
+//! A record in words. It may come from any version's file, so a missing key is passed over.
+
+use serde_json::Value;
+use std::fmt::Write;
+
+/// The few lines that end a run: size, error, integrals and seconds.
+pub fn summary(record: &Value) -> Vec<String> {
+    let number = |value: &Value| value.as_f64().unwrap_or(f64::NAN);
+    let mut lines = vec![
+        format!(
+            "{} leaves of order {}, {} nodes",
+            record["leaves"], record["order"], record["nodes"]
+        ),
+        format!(
+            "estimated error {:.1e}, tolerance {:e}",
+            number(&record["estimated-error"]),
+            number(&record["tolerance"])
+        ),
+    ];
+    if let integrals @ Value::Object(_) = &record["integrals"] {
+        let [source, energy] = ["source", "energy"].map(|key| number(&integrals[key]));
+        lines.push(format!("integral of the source {source:.10e}, energy {energy:.10e}"));
+    }
+    let phases = record["seconds"].as_object().into_iter().flatten();
+    let seconds: Vec<String> = phases
+        .filter_map(|(name, value)| Some(format!("{name} {}", time(value.as_f64()?))))
+        .collect();
+    lines.push(format!("seconds: {}", seconds.join(", ")));
+    lines
+}
+
+/// Seconds, to three digits or to the microsecond.
+pub fn time(seconds: f64) -> String {
+    let decimals =
+        if seconds > 0.0 { (2.0 - seconds.log10().floor()).clamp(0.0, 6.0) } else { 0.0 };
+    format!("{seconds:.*}", decimals as usize)
+}
+
+/// Every key with a value, a line each, indented by depth.
+pub fn outline(value: &Value) -> String {
+    let mut text = String::new();
+    write_outline(&mut text, value, 0);
+    text
+}
+
+fn write_outline(text: &mut String, value: &Value, indent: usize) {
+    let entries: Vec<(String, &Value)> = match value {
+        Value::Object(keys) => keys.iter().map(|(key, value)| (key.clone(), value)).collect(),
+        Value::Array(items) => {
+            items.iter().enumerate().map(|(at, v)| (at.to_string(), v)).collect()
+        }
+        _ => Vec::new(),
+    };
+    for (key, value) in entries {
+        let line = match value {
+            // An environment variable that was unset is a fact worth a line.
+            Value::Null if key.starts_with(char::is_uppercase) => "unset".to_owned(),
+            Value::Null => continue,
+            Value::String(words) => words.replace(char::is_control, " "),
+            Value::Array(items) if items.is_empty() => continue,
+            Value::Array(items) if !items.iter().any(is_long) => value.to_string(),
+            Value::Array(_) | Value::Object(_) => {
+                let _ = writeln!(text, "{:indent$}{key}:", "");
+                write_outline(text, value, indent + 2);
+                continue;
+            }
+            _ => value.to_string(),
+        };
+        let _ = writeln!(text, "{:indent$}{key}: {line}", "");
+    }
+}
+
+fn is_long(item: &Value) -> bool {
+    item.is_object() || item.as_str().is_some_and(|words| words.contains(' '))
+}

@@ -1,0 +1,28 @@
+//! The HDF5 result file.
+
+mod array;
+mod quantity;
+mod read;
+mod resample;
+mod stream;
+mod write;
+
+pub use array::{Array, pieces, width};
+pub use quantity::{Quantity, column_names};
+pub use read::{ResultFile, StoredTargets, StoredTree};
+pub use resample::resample;
+pub use stream::{Computed, Potentials, store_targets, store_volume};
+pub use write::{Hdf5Output, ResultWriter};
+
+/// Raised only by a change that an older reader would misread.
+pub const FORMAT_VERSION: i32 = 1;
+
+/// The most doubles that one rank holds of a field that is passing to or from a file.
+pub const PIECE: usize = 1 << 19;
+
+/// The system's own words if HDF5 quotes them among its descriptors and addresses, else HDF5's.
+fn cause(error: &hdf5::Error) -> String {
+    let text = error.to_string();
+    let quoted = text.split_once("error message = '").and_then(|(_, rest)| rest.split_once('\''));
+    quoted.map_or(text.as_str(), |(words, _)| words).to_owned()
+}

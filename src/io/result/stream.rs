@@ -1,0 +1,149 @@
+//! Fields on their way from all ranks to the one writer. Every function is collective, and
+//! `writer` is `Some` on rank 0 alone.
+
+use super::{Array, PIECE, ResultWriter, pieces, width};
+use crate::Result;
+use crate::comm::Comm;
+use crate::io::data::TargetSet;
+use crate::kernel::Field;
+use crate::progress::Progress;
+use crate::region::Point;
+use crate::solve::{FieldShape, Leaf, Solution, TargetPoints};
+use std::ops::Range;
+use std::time::Instant;
+
+const TARGETS_AT_ONCE: usize = 1 << 20;
+
+/// A solved problem, as the writer sees it. A field is known by its place in `names`, and the
+/// source by `None`. The methods are those of [`Solution`].
+pub trait Computed {
+    fn names(&self) -> Vec<String>;
+    fn order(&self) -> usize;
+    fn leaves(&self) -> Vec<Leaf>;
+    fn own_leaves(&self) -> Range<usize>;
+    fn shape(&self, field: Option<usize>) -> FieldShape;
+    fn at_nodes(&self, field: Option<usize>, leaves: Range<usize>) -> Vec<f64>;
+    fn at_points(&self, points: &[Point]) -> Result<Vec<Vec<f64>>>;
+}
+
+/// A solution and the fields of its problem.
+pub struct Potentials<'a>(pub &'a Solution<'a>, pub &'a [Field]);
+
+impl Computed for Potentials<'_> {
+    fn names(&self) -> Vec<String> {
+        self.1.iter().map(crate::io::word).collect()
+    }
+
+    fn order(&self) -> usize {
+        self.0.report().order
+    }
+
+    fn leaves(&self) -> Vec<Leaf> {
+        self.0.leaves()
+    }
+
+    fn own_leaves(&self) -> Range<usize> {
+        self.0.own_leaves()
+    }
+
+    fn shape(&self, field: Option<usize>) -> FieldShape {
+        self.0.shape(field.map(|index| self.1[index]))
+    }
+
+    fn at_nodes(&self, field: Option<usize>, leaves: Range<usize>) -> Vec<f64> {
+        self.0.at_nodes(field.map(|index| self.1[index]), leaves)
+    }
+
+    fn at_points(&self, points: &[Point]) -> Result<Vec<Vec<f64>>> {
+        self.0.at_points(points)
+    }
+}
+
+/// Writes `/fields`. In each round every rank sends one piece, so that none holds more than that.
+pub fn store_volume(
+    comm: &Comm,
+    writer: Option<&ResultWriter>,
+    computed: &dyn Computed,
+    dim: usize,
+) -> Result<()> {
+    let owned: Vec<Range<usize>> = comm.all_gather_value(&computed.own_leaves());
+    let leaves: usize = owned.iter().map(Range::len).sum();
+    let fields = computed.names().into_iter().enumerate().map(|(index, name)| (Some(index), name));
+    for (field, name) in fields.chain([(None, "source".to_owned())]) {
+        let mut item = computed.shape(field);
+        item.axes.splice(..0, vec![computed.order(); dim]);
+        let cut = |own: &Range<usize>| pieces(own.clone(), PIECE / width(&item)).collect();
+        let pieces: Vec<Vec<Range<usize>>> = owned.iter().map(cut).collect();
+        let rounds = pieces.iter().map(Vec::len).max().unwrap_or(0);
+        let create =
+            |writer: &ResultWriter| writer.array(&format!("fields/{name}"), &[leaves], item);
+        let array = comm.agree(writer.map(create).transpose())?;
+        let progress = Progress::start(&format!("writing {name}"), Some(rounds as u64));
+        for round in 0..rounds {
+            let firsts = pieces.iter().map(|pieces| pieces.get(round).map(|piece| piece.start));
+            let own = pieces[comm.rank()].get(round).map(|p| computed.at_nodes(field, p.clone()));
+            comm.agree(deliver(comm, writer.zip(array.as_ref()), firsts, own))?;
+            progress.set(round as u64 + 1, "");
+        }
+    }
+    Ok(())
+}
+
+/// Moves one piece from each rank that has a first leaf for it.
+fn deliver(
+    comm: &Comm,
+    sink: Option<(&ResultWriter, &Array)>,
+    firsts: impl Iterator<Item = Option<usize>>,
+    mut own: Option<Vec<f64>>,
+) -> Result<()> {
+    let Some((writer, array)) = sink else {
+        own.inspect(|values| comm.send(0, values));
+        return Ok(());
+    };
+    let mut written = Ok(());
+    for (rank, first) in firsts.enumerate() {
+        let Some(first) = first else { continue };
+        // Received even after a failure, or the sender would wait for ever.
+        let values = own.take().unwrap_or_else(|| comm.receive(rank));
+        written = written.and_then(|()| writer.fill(array, first, &values));
+    }
+    written
+}
+
+/// Evaluates and writes one set of targets, and returns the seconds that evaluation took.
+pub fn store_targets(
+    comm: &Comm,
+    writer: Option<&ResultWriter>,
+    computed: &dyn Computed,
+    set: &TargetSet,
+    dim: usize,
+) -> Result<f64> {
+    let create = |writer: &ResultWriter| -> Result<Vec<Array>> {
+        writer.target_group(set)?;
+        let points = ("points".to_owned(), FieldShape { axes: vec![dim], complex: false });
+        let fields = computed.names().into_iter().zip((0..).map(|at| computed.shape(Some(at))));
+        let path = |name| format!("targets/{}/{name}", set.name);
+        fields
+            .chain([points])
+            .map(|(name, item)| writer.array(&path(name), &set.shape, item))
+            .collect()
+    };
+    let arrays = comm.agree(writer.map(create).transpose())?;
+    let progress = Progress::start(&format!("targets {}", set.name), Some(set.count() as u64));
+    let mut seconds = 0.0;
+    for piece in pieces(0..set.count(), TARGETS_AT_ONCE) {
+        let started = Instant::now();
+        let points: Vec<Point> = piece.clone().map(|index| set.point(index)).collect();
+        let mut values = computed.at_points(&points)?;
+        seconds += started.elapsed().as_secs_f64();
+        comm.agree(writer.zip(arrays.as_ref()).map_or(Ok(()), |(writer, arrays)| {
+            values.push(points.iter().flat_map(|point| &point[..dim]).copied().collect());
+            arrays
+                .iter()
+                .zip(&values)
+                .try_for_each(|(a, values)| writer.fill(a, piece.start, values))
+        }))?;
+        progress.set(piece.end as u64, "");
+    }
+    Ok(seconds)
+}
