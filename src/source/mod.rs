@@ -1,9 +1,23 @@
 //! Densities: whatever can give values at the nodes of a box.
 
+mod array;
+mod boxes;
 mod expression;
+mod gaussians;
+mod grid;
+mod piecewise;
 mod polynomial;
+mod recent;
+mod separable;
+mod survey;
 
+pub use array::{Array, ArrayHeader};
+pub use boxes::coincide;
 pub use expression::{Expression, constant};
+pub use gaussians::{Gaussian, Gaussians};
+pub use grid::{AxisOrder, Grid, GridOptions, Interpolation, Sampling};
+pub use piecewise::Piecewise;
+pub use survey::Survey;
 
 use crate::Result;
 use crate::math::legendre::GaussRule;
@@ -41,5 +55,16 @@ pub trait Source: Sync {
     /// The only leaves on which f is known, in Morton order, and their order of nodes.
     fn fixed_leaves(&self) -> Option<(&[Region], usize)> {
         None
+    }
+
+    /// The shape of the grid of data behind f. Sampling a cell reads all the data inside it, so
+    /// ranks that start from small cells each read only their own part.
+    fn samples(&self) -> Option<[usize; 3]> {
+        None
+    }
+
+    /// Looks over the whole density. One rank alone should call this.
+    fn survey(&self, domain: &Region) -> Result<Survey> {
+        survey::by_sampling(self, domain)
     }
 }

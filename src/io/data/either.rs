@@ -55,3 +55,25 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for TextOr<T> {
         deserializer.deserialize_any(TextOrVisitor(PhantomData))
     }
 }
+
+/// A string, or a bare number spelled out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "TextOr<de::IgnoredAny>")]
+pub struct Text(String);
+
+impl TryFrom<TextOr<de::IgnoredAny>> for Text {
+    type Error = &'static str;
+
+    fn try_from(value: TextOr<de::IgnoredAny>) -> Result<Self, Self::Error> {
+        match value {
+            TextOr::Text(text) => Ok(Self(text)),
+            TextOr::Other(_) => Err("expected a string"),
+        }
+    }
+}
+
+impl AsRef<str> for Text {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}

@@ -4,7 +4,11 @@
 mod columns;
 mod cube;
 mod either;
+mod file;
+mod gaussians;
+mod h5;
 mod lattice;
+mod npy;
 mod number;
 mod source;
 mod targets;

@@ -20,6 +20,8 @@ pub struct TargetTable {
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    columns: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     grid: Option<TextOr<GridTable>>,
 }
 
@@ -73,6 +75,13 @@ impl TargetTable {
                 "`name` names an HDF5 group, so it cannot be empty or \".\", or hold a /",
             );
         }
+        let names: Vec<&str> = match &self.columns {
+            None => ["x", "y", "z"][..dim].into(),
+            Some(names) if names.len() == dim && file.is_some() => {
+                names.iter().map(String::as_str).collect()
+            }
+            Some(_) => return fault("`columns` goes with `file`, and has one name for each axis"),
+        };
         match (&self.points, file, &self.grid) {
             (Some(points), None, None) if points.is_empty() => fault("`points` is empty"),
             (Some(points), None, None) => {
@@ -82,7 +91,7 @@ impl TargetTable {
                 Ok((points.iter().enumerate().map(point).collect::<Result<_>>()?, None))
             }
             (None, Some(file), None) => {
-                let values = columns::read(file, &["x", "y", "z"][..dim])?;
+                let values = columns::read(file, &names)?;
                 let point = |row: &[f64]| [row[0], row[1], row.get(2).copied().unwrap_or(0.0)];
                 Ok((values.chunks(dim).map(point).collect(), None))
             }

@@ -6,6 +6,7 @@ use super::graph::Id;
 use super::tape::Tape;
 use crate::math::legendre::GaussRule;
 use crate::region::{Point, Region};
+use crate::source::boxes::interior;
 use crate::source::polynomial::CellPolynomial;
 use std::collections::BinaryHeap;
 
@@ -29,6 +30,7 @@ pub fn unseen(
 ) -> f64 {
     let order = rule.order() as f64;
     let mut bounds = Bounds::new(tape);
+    // A jump on a face is no feature of the cell.
     let hidden = bounds.hidden(&interior(cell), SCALES_PER_NODE * order, None);
     if hidden <= negligible {
         return 0.0;
@@ -46,18 +48,6 @@ pub fn unseen(
         }
     }
     search.found
-}
-
-/// The cell without its faces, so that a jump on a face is no feature.
-fn interior(cell: &Region) -> Region {
-    let mut inside = *cell;
-    for axis in 0..cell.dim {
-        let reach = cell.lower[axis].abs().max(cell.upper[axis].abs());
-        let margin = 1e-12 * cell.side(axis) + 4.0 * f64::EPSILON * reach;
-        inside.lower[axis] += margin;
-        inside.upper[axis] -= margin;
-    }
-    inside
 }
 
 struct Search<'a> {

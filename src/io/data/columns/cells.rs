@@ -1,0 +1,44 @@
+//! Numbers as spreadsheets write them.
+
+use crate::io::data::file;
+
+/// A cell's number, with a point or a comma before its decimals.
+pub fn number(cell: &str) -> Option<f64> {
+    file::number(cell).or_else(|| {
+        let plain = cell.replace('−', "-").replacen(',', ".", 1);
+        (!cell.starts_with(',') && !cell.ends_with(',')).then(|| file::number(&plain))?
+    })
+}
+
+/// Reads a table's numbers, and watches that its commas can only be decimal commas.
+#[derive(Default)]
+pub struct Numbers {
+    /// The first number with a comma, and where its row starts.
+    comma: Option<(usize, String)>,
+    has_point: bool,
+    has_sure_comma: bool,
+}
+
+impl Numbers {
+    /// The cell's value, or the rest of a sentence about its column.
+    pub fn read(&mut self, cell: &str, row_start: usize) -> Result<f64, String> {
+        if let Some((whole, decimals)) = cell.trim_start_matches(['+', '-', '−']).split_once(',')
+        {
+            self.comma.get_or_insert_with(|| (row_start, cell.into()));
+            self.has_sure_comma |= decimals.len() != 3 || whole.len() > 3 || whole.starts_with('0');
+        }
+        self.has_point |= cell.contains('.');
+        match number(cell) {
+            Some(value) if value.is_finite() => Ok(value),
+            _ if cell.is_empty() => Err("is missing".into()),
+            _ => Err(format!("is `{cell:.40}`, not a finite number")),
+        }
+    }
+
+    /// A row whose comma might part thousands, and what to do about it.
+    pub fn doubt(self) -> Option<(usize, String)> {
+        let (start, cell) = self.comma.filter(|_| self.has_point || !self.has_sure_comma)?;
+        let cure = "write numbers with a decimal point and without thousands separators";
+        Some((start, format!("the comma in `{cell:.40}` may mark decimals or thousands; {cure}")))
+    }
+}

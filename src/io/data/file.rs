@@ -1,0 +1,63 @@
+//! What the readers of data files share.
+
+use crate::source::ArrayHeader;
+use crate::{Error, Result};
+use std::fmt::Display;
+use std::fs::File;
+use std::path::Path;
+
+/// The numbers in one array: a grid of 4096³.
+const MOST_VALUES: f64 = (1u64 << 36) as f64;
+/// The values in a row that make one read worth its system call.
+const LEAST_RUN: usize = 256;
+
+/// Bad input in a file.
+pub fn fault(path: &Path, cause: impl Display) -> Error {
+    Error::Input(format!("{}: {cause}", path.display()))
+}
+
+/// Opens a file, and gives its length. Every rank reads it, so a pipe will not do.
+pub fn open(path: &Path) -> Result<(File, u64)> {
+    let metadata = path.metadata().map_err(|error| fault(path, error))?;
+    if !metadata.is_file() {
+        return Err(fault(path, "this is not a regular file"));
+    }
+    if metadata.len() == 0 {
+        return Err(fault(path, "the file is empty"));
+    }
+    Ok((File::open(path).map_err(|error| fault(path, error))?, metadata.len()))
+}
+
+/// The end of the file's name, in lower case.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// The header of an array whose last axis runs fastest, if its size is within the limit.
+pub fn array_header(name: String, shape: Vec<usize>, complex: bool) -> Result<ArrayHeader> {
+    if shape.contains(&0) {
+        return Err(Error::Input(format!("{name}: the array, of shape {shape:?}, is empty")));
+    }
+    if shape.iter().map(|&n| n as f64).product::<f64>() > MOST_VALUES {
+        let cause = format!("the shape {shape:?} has more values than the limit of {MOST_VALUES}");
+        return Err(Error::Input(format!("{name}: {cause}")));
+    }
+    Ok(ArrayHeader { name, grain: grain(&shape), shape, complex })
+}
+
+/// The least block that is worth reading, when the last axis runs fastest.
+pub fn grain(shape: &[usize]) -> Vec<usize> {
+    let run = |axis: usize| shape[axis + 1..].iter().product::<usize>();
+    (0..shape.len()).map(|axis| LEAST_RUN.div_ceil(run(axis)).min(shape[axis])).collect()
+}
+
+/// A number as C or Fortran prints it: also `1.5D-3`, and `0.33004-101` without its E.
+pub fn number(word: &str) -> Option<f64> {
+    word.parse().ok().or_else(|| {
+        let at = word.rfind(['d', 'D']).or(word.rfind(['+', '-']))?;
+        let (mantissa, exponent) = (&word[..at], word[at..].trim_start_matches(['d', 'D']));
+        let lettered = exponent.len() < word.len() - at;
+        let plausible = lettered || (mantissa.contains('.') && exponent.len() == 4);
+        plausible.then(|| format!("{mantissa}e{exponent}").parse().ok())?
+    })
+}

@@ -1,0 +1,80 @@
+//! Finding the boxes that meet a cell.
+
+use crate::region::Region;
+
+/// How far a cell's face may miss another face through rounding alone.
+pub fn slack(cell: &Region, axis: usize) -> f64 {
+    let reach = cell.lower[axis].abs().max(cell.upper[axis].abs());
+    (1e-10 * cell.side(axis) + 8.0 * f64::EPSILON * reach).min(cell.side(axis) / 4.0)
+}
+
+/// The cell without the slack round its faces.
+pub fn interior(cell: &Region) -> Region {
+    let lower = [0, 1, 2].map(|axis| cell.lower[axis] + slack(cell, axis));
+    let upper = [0, 1, 2].map(|axis| cell.upper[axis] - slack(cell, axis));
+    Region { lower, upper, ..*cell }
+}
+
+/// Whether two boxes differ by no more than rounding and a share of their sides.
+pub fn coincide(a: &Region, b: &Region, share: f64) -> bool {
+    let near = |axis: usize| {
+        let gap = (a.lower[axis] - b.lower[axis]).abs().max((a.upper[axis] - b.upper[axis]).abs());
+        gap <= slack(a, axis) + share * a.side(axis)
+    };
+    a.dim == b.dim && (0..a.dim).all(near)
+}
+
+/// The least box round two others.
+pub fn hull(a: Region, b: Region) -> Region {
+    let lower = [0, 1, 2].map(|axis| a.lower[axis].min(b.lower[axis]));
+    Region { lower, upper: [0, 1, 2].map(|axis| a.upper[axis].max(b.upper[axis])), ..a }
+}
+
+/// A bounding-volume hierarchy. The middle entry of each slice holds one box and the hull of all
+/// the slice's boxes; the entries on its two sides are its subtrees.
+pub struct BoxTree(Vec<Entry>);
+
+struct Entry {
+    index: usize,
+    own: Region,
+    hull: Region,
+}
+
+impl BoxTree {
+    pub fn new(boxes: impl Iterator<Item = Region>) -> Self {
+        let entry = |(index, own)| Entry { index, own, hull: own };
+        let mut entries: Vec<_> = boxes.enumerate().map(entry).collect();
+        arrange(&mut entries);
+        Self(entries)
+    }
+
+    /// The boxes that meet `cell`, in their first order.
+    pub fn meeting(&self, cell: &Region) -> Vec<usize> {
+        let meets = |other: &Region| {
+            (0..cell.dim)
+                .all(|a| other.lower[a] <= cell.upper[a] && cell.lower[a] <= other.upper[a])
+        };
+        let (mut found, mut pending) = (Vec::new(), vec![&self.0[..]]);
+        while let Some(entries) = pending.pop() {
+            let middle = entries.len() / 2;
+            if let Some(entry) = entries.get(middle).filter(|entry| meets(&entry.hull)) {
+                found.extend(meets(&entry.own).then_some(entry.index));
+                pending.extend([&entries[..middle], &entries[middle + 1..]]);
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+}
+
+/// Splits at the median centre along the hull's longest side.
+fn arrange(entries: &mut [Entry]) {
+    let Some(all) = entries.iter().map(|entry| entry.own).reduce(hull) else { return };
+    let axis = (0..all.dim).fold(0, |best, a| if all.side(a) > all.side(best) { a } else { best });
+    let place = |entry: &Entry| entry.own.lower[axis] + entry.own.upper[axis];
+    let (before, middle, after) =
+        entries.select_nth_unstable_by(entries.len() / 2, |a, b| place(a).total_cmp(&place(b)));
+    middle.hull = all;
+    arrange(before);
+    arrange(after);
+}
