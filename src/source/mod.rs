@@ -10,6 +10,8 @@ mod polynomial;
 mod recent;
 mod separable;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 pub use array::{Array, ArrayHeader};
 pub use boxes::coincide;

@@ -12,6 +12,8 @@ mod npy;
 mod number;
 mod source;
 mod targets;
+#[cfg(test)]
+mod tests;
 
 pub use cube::{Atom, CubeHeader};
 pub use either::TextOr;

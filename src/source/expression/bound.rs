@@ -37,6 +37,12 @@ impl Affine {
         }
     }
 
+    /// The quadratic part of a square is never negative.
+    fn square(self) -> Self {
+        let (product, half) = (self.multiply(self), self.radius().powi(2) / 2.0);
+        Self { centre: product.centre + half, rest: product.rest - half, ..product }
+    }
+
     fn multiply(self, other: Self) -> Self {
         let linear = self.combine(other.centre, other, self.centre);
         let rest = linear.rest + self.radius() * other.radius();
@@ -69,7 +75,8 @@ impl Bound {
         Self::polynomial(range, affine, self.hidden + other.hidden)
     }
 
-    fn multiply(self, other: Self, range: Interval) -> Self {
+    fn multiply(self, other: Self) -> Self {
+        let range = self.range.multiply(other.range);
         let hidden = times(self.hidden, other.range.magnitude())
             + times(other.hidden, self.range.magnitude());
         Self::polynomial(range, self.affine.multiply(other.affine), hidden)
@@ -110,6 +117,19 @@ impl<'a> Bounds<'a> {
         self.tape.outputs.iter().map(|&id| self.bounds[id].hidden).fold(0.0, f64::max)
     }
 
+    /// How evenly the jumps cut the latest box, from 0 for one that grazes it to ½. Without
+    /// jumps it is 1.
+    pub fn evenness(&self) -> f64 {
+        let share = |&id: &Id| match self.tape.terms[id] {
+            Term::Unary(Unary::Sign, argument) => {
+                let range = self.bounds[argument].range;
+                range.high.min(-range.low) / range.width()
+            }
+            _ => 1.0,
+        };
+        self.abrupt.iter().map(share).fold(1.0, f64::min)
+    }
+
     /// A term's bound, and the length scales that its arguments span.
     fn bound(&self, term: Term, region: &Region) -> (Bound, f64) {
         match term {
@@ -132,7 +152,10 @@ fn unary(function: Unary, a: Bound) -> (Bound, f64) {
     let range = a.range.apply(function);
     match function {
         Unary::Negate => (Bound::new(Interval::new(0.0, 0.0), 0.0).add(-1.0, a), 0.0),
-        Unary::Square => (a.multiply(a, range), 0.0),
+        Unary::Square => {
+            let hidden = 2.0 * times(a.hidden, a.range.magnitude());
+            (Bound::polynomial(range, a.affine.square(), hidden), 0.0)
+        }
         _ => nonlinear(range, a.range.variation(function), a.hidden_share()),
     }
 }
@@ -142,7 +165,7 @@ fn binary(function: Binary, a: Bound, b: Bound) -> (Bound, f64) {
     match function {
         Binary::Add => (a.add(1.0, b), 0.0),
         Binary::Subtract => (a.add(-1.0, b), 0.0),
-        Binary::Multiply => (a.multiply(b, a.range.multiply(b.range)), 0.0),
+        Binary::Multiply => (a.multiply(b), 0.0),
         Binary::Max => {
             let gap = a.add(-1.0, b).range;
             match (gap.low >= 0.0, gap.high <= 0.0) {

@@ -14,6 +14,10 @@ use std::collections::BinaryHeap;
 const SCALES_PER_NODE: f64 = 3.0;
 /// The boxes that one search may split.
 const MOST_SPLITS: usize = 200;
+/// A bound this far above anything that matters is loose, as round a peak whose exponent is a
+/// sum of terms that cancel. Several boxes of every size then need splitting.
+const LOOSE: f64 = 1e15;
+const MOST_LOOSE_SPLITS: usize = 4000;
 /// The abrupt terms that get a search each when the joint search does not finish.
 const MOST_SUSPECTS: usize = 32;
 /// The side of the smallest box, as a share of the cell's.
@@ -66,21 +70,24 @@ impl Search<'_> {
     fn explore(&mut self, only: Option<Id>) -> bool {
         let cell = interior(self.polynomial.cell);
         let mut boxes = vec![(cell, f64::INFINITY)];
-        let mut queue = BinaryHeap::from([(0, 0, 0)]);
-        while let Some((_, depth, index)) = queue.pop() {
+        let mut queue = BinaryHeap::from([(0, 0, 0, 0)]);
+        let mut splits_left = [MOST_SPLITS, MOST_LOOSE_SPLITS];
+        while let Some((_, depth, _, index)) = queue.pop() {
             let (parent, promise) = boxes[index];
             let side = 0.5f64.powi(((depth + 1) / cell.dim) as i32);
             if promise <= self.floor.max(2.0 * self.found) || side < LEAST_SIDE {
                 continue;
             }
-            if boxes.len() > 2 * MOST_SPLITS {
-                return false;
-            }
+            let left = &mut splits_left[usize::from(promise > LOOSE * self.floor)];
+            let Some(fewer) = left.checked_sub(1) else { return false };
+            *left = fewer;
             let weight = (side * self.order).min(1.0);
             for half in halves(&parent, depth % cell.dim) {
                 let hidden = self.bounds.hidden(&half, SCALES_PER_NODE * self.order * side, only);
                 self.probe(&off_centre(&half), weight);
-                queue.push((hidden.log2().round() as i32, depth + 1, boxes.len()));
+                // The bits of positive numbers are in the numbers' order.
+                let evenness = self.bounds.evenness().abs().to_bits();
+                queue.push((hidden.log2().round() as i32, depth + 1, evenness, boxes.len()));
                 boxes.push((half, hidden * weight));
             }
         }

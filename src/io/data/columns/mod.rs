@@ -54,7 +54,7 @@ pub fn parse(text: &str, names: &[&str]) -> std::result::Result<Vec<f64>, String
     if text.contains('\0') {
         return Err("this is not a text table; save it as CSV or .npy".into());
     }
-    let table = Table::new(text);
+    let table = Table::new(text, names.len());
     let layout = Layout::find(&table, names)?;
     let (mut values, mut numbers) = (Vec::new(), Numbers::default());
     for record in table.records().filter(|record| record.start >= layout.start) {

@@ -7,7 +7,7 @@ const DELIMITERS: [u8; 5] = *b";\t,| ";
 /// The records in which the delimiter, the header and the first row are sought.
 pub const LOOKAHEAD: usize = 200;
 
-/// A text, and the delimiter under which its first lines give the most numbers.
+/// A text, and the delimiter under which its first lines best read as rows of numbers.
 pub struct Table {
     text: String,
     delimiter: u8,
@@ -75,7 +75,8 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
 }
 
 impl Table {
-    pub fn new(text: &str) -> Self {
+    /// A row needs `wanted` numbers.
+    pub fn new(text: &str, wanted: usize) -> Self {
         let text = text.replace("\r\n", "\n").replace(['\r', '\x1a'], "\n");
         let lines = text.lines().filter(|line| line.contains(|c: char| c.is_ascii_digit()));
         let head = lines
@@ -92,7 +93,7 @@ impl Table {
             let text = spaced(&head, delimiter);
             let rows: Vec<_> = records(&text, delimiter).filter(|row| row.numbers() > 1).collect();
             let even = rows.windows(2).all(|pair| pair[0].len() == pair[1].len());
-            (rows.iter().map(Record::numbers).sum::<usize>(), even)
+            (rows.iter().map(|row| row.numbers().min(wanted)).sum::<usize>(), even)
         };
         let delimiter = DELIMITERS.into_iter().rev().max_by_key(score).unwrap_or(b',');
         Self { text: if delimiter == b' ' { spaced(&text, delimiter) } else { text }, delimiter }

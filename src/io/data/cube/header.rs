@@ -93,13 +93,18 @@ pub fn read(input: &mut impl BufRead, units: Option<Units>) -> Result<Preamble, 
 
 fn check_axis(axis: usize, numbers: &[f64], units: Option<Units>) -> Result<(), String> {
     let (count, vector, name) = (numbers[0], &numbers[1..], ["x", "y", "z"][axis]);
+    if vector[axis] == 0.0 {
+        return Err(format!(
+            "the step {vector:?} has no {name} part: the axes are swapped, or one of the two comment lines is missing"
+        ));
+    }
     if (0..3).any(|other| other != axis && vector[other].abs() > 1e-9 * vector[axis].abs()) {
         return Err(format!(
             "the cell is skewed or rotated, as the step {vector:?} is not along {name}; \
              resample the data on a grid along x, y and z"
         ));
     }
-    if count == 0.0 || vector[axis] <= 0.0 {
+    if count == 0.0 || vector[axis] < 0.0 {
         return Err(format!("the {name} axis needs one voxel or more and a positive step"));
     }
     if count < 0.0 && units.is_none() {
