@@ -10,14 +10,8 @@ use crate::io::word;
 use crate::solve::{Forecast, TargetPoints};
 use indicatif::DecimalBytes;
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(flatten)]
-    case: CaseArguments,
-}
-
-pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
-    let job = Job::start(comm, &arguments.case)?;
+pub fn execute(comm: &Comm, arguments: &CaseArguments) -> Result<()> {
+    let job = Job::start(comm, arguments)?;
     let mut provenance = Provenance::new(&job.case, &job.machine);
     let open = job.open(Case::open, Some(&job.case.output), &mut provenance)?;
     let forecast = job.forecast(&open)?;

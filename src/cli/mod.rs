@@ -35,7 +35,7 @@ enum Command {
     /// Solve a case and write its result, alone or under mpirun or srun
     Run(run::Arguments),
     /// Validate a case, bind its devices, and print the plan and its memory need
-    Check(check::Arguments),
+    Check(job::CaseArguments),
     /// Time a first call of the operator and some warm ones; write no fields
     Bench(bench::Arguments),
     /// Write a case's tree and nodes, so that any program can supply the source

@@ -1,3 +1,6 @@
 //! Tests that run the `volx` program as users do, on real MPI ranks and PoCL.
 
+mod commands;
 mod common;
+mod guides;
+mod results;

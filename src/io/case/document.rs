@@ -64,9 +64,7 @@ impl Document {
         let table: Table = self.text.parse().map_err(|error| self.syntax_error(&error))?;
         let mut root = Value::Table(table);
         for (key, text) in &self.overrides {
-            // The shell has eaten the quotes of a plain string.
-            let value = text.parse().unwrap_or_else(|_| Value::from(text.as_str()));
-            *slot(&mut root, key).map_err(|cause| self.error(key, &cause))? = value;
+            *slot(&mut root, key).map_err(|cause| self.error(key, &cause))? = unquoted(text);
         }
         self.replace_variables(&mut root, "", lookup)?;
         Ok(root)
@@ -173,6 +171,12 @@ impl Document {
         }
         Ok(())
     }
+}
+
+/// The value of a `--set`, from which the shell may have eaten the quotes.
+fn unquoted(text: &str) -> Value {
+    let list = || hints::mend_list(text)?.parse().ok();
+    text.parse().ok().or_else(list).unwrap_or_else(|| text.into())
 }
 
 /// `targets[1].name` and `targets.1.name` both give `targets`, `1`, `name`.

@@ -16,6 +16,9 @@ pub fn mend(line: &str) -> Option<(&'static str, String)> {
     if parses(line) {
         return None;
     }
+    if let Some((first, _)) = line.split_once('\r') {
+        return Some(("lines must end in LF or CRLF, not in a bare CR", first.to_owned()));
+    }
     let plain: String = line
         .chars()
         .map(|c| TYPOGRAPHIC.iter().find(|pair| pair.0 == c).map_or(c, |pair| pair.1))
@@ -30,30 +33,20 @@ pub fn mend(line: &str) -> Option<(&'static str, String)> {
         ));
     }
     let (key, value) = plain.split_once('=').or_else(|| plain.split_once(':'))?;
-    let (key, value) = (key.trim(), value.split(['#', ';']).next()?.trim());
+    let (key, value) = (key.trim(), value.split(['#', ';']).next()?.trim().trim_end_matches(','));
     let (cause, value) = mend_value(value)?;
     Some((cause, format!("{key} = {value}"))).filter(|(_, line)| parses(line))
 }
 
 fn mend_value(value: &str) -> Option<(&'static str, String)> {
-    let parses = |value: &str| value.parse::<toml::Value>().is_ok();
-    let number = |text: &str| text.replace(['d', 'D'], "e").parse::<f64>().ok();
-    if parses(value) {
+    if is_toml(value) {
         Some(("a line is `key = value`, and a comment starts with #", value.to_owned()))
     } else if ["true", "false"].contains(&value.to_lowercase().as_str()) {
         Some(("true and false are in lower case", value.to_lowercase()))
     } else if let Some(number) = number(value) {
         Some(("TOML spells this number otherwise", format!("{number:?}")))
-    } else if let Some(items) = value.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-        // A lone word, number or expression in each place; anything richer gets no guess.
-        let items = items.split(',').map(str::trim).map(|item| match number(item) {
-            _ if parses(item) => Some(item.to_owned()),
-            Some(number) => Some(format!("{number:?}")),
-            None if item.is_empty() || item.contains(['"', '\'', '[', ']', '{', ' ']) => None,
-            None => Some(format!("{item:?}")),
-        });
-        let items = items.collect::<Option<Vec<_>>>()?;
-        Some(("text needs quotes, and numbers all their digits", format!("[{}]", items.join(", "))))
+    } else if let Some(list) = mend_list(value) {
+        Some(("text needs quotes, and numbers all their digits", list))
     } else if value.is_empty() || value.contains(['"', '\'']) || value.starts_with(['[', '{']) {
         None
     } else if value.split(',').all(|item| number(item.trim()).is_some()) {
@@ -61,6 +54,27 @@ fn mend_value(value: &str) -> Option<(&'static str, String)> {
     } else {
         Some(("text needs quotes", toml::Value::from(value).to_string()))
     }
+}
+
+/// A list of lone words, numbers and expressions, as TOML. Anything richer gets no guess.
+pub fn mend_list(list: &str) -> Option<String> {
+    let items = list.strip_prefix('[')?.strip_suffix(']')?.split(',').map(str::trim);
+    let items = items.map(|item| match number(item) {
+        _ if is_toml(item) => Some(item.to_owned()),
+        Some(number) => Some(format!("{number:?}")),
+        None if item.is_empty() || item.contains(['"', '\'', '[', ']', '{', ' ']) => None,
+        None => Some(toml::Value::from(item).to_string()),
+    });
+    Some(format!("[{}]", items.collect::<Option<Vec<_>>>()?.join(", ")))
+}
+
+fn is_toml(value: &str) -> bool {
+    value.parse::<toml::Value>().is_ok()
+}
+
+/// A number as C or Fortran would read it.
+fn number(text: &str) -> Option<f64> {
+    text.replace(['d', 'D'], "e").parse().ok()
 }
 
 /// Serde's message in the words of a case file, with the nearest known name.
@@ -121,6 +135,8 @@ mod tests {
             ("tolerance = 1.d-8", "tolerance = 1e-8"),
             ("tolerance: 1e-8", "tolerance = 1e-8"),
             ("order = 8 ; low", "order = 8"),
+            ("order = 8,", "order = 8"),
+            ("# u = f\r[solver]", "# u = f"),
             ("volume = False", "volume = false"),
             ("; note", "# note"),
         ] {

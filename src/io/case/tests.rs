@@ -64,7 +64,7 @@ fn overrides_take_toml_or_plain_text_and_reach_into_lists() {
     let overrides = [
         "solver.tolerance=1e-9",
         "solver.min-level = $LEVEL+1",
-        "kernel.wavenumber=[1, 'pi']",
+        "kernel.wavenumber=[1,pi]",
         "output.file=/data/a=b.h5",
         "targets.1.name=c",
         "source.expression=2",
@@ -109,7 +109,7 @@ fn a_fault_in_an_override_is_laid_at_its_door() {
         ("solver.order=-3", "--set: solver.order: -3 is negative"),
         ("targets.2.name=c", "--set: targets.2.name: `2` is no index"),
         ("kernel.name.first=c", "--set: kernel.name.first: a string has no key `first`"),
-        ("output.fields=['gradient', 'gradient']", "--set: output.fields: `gradient` is there"),
+        ("output.fields=[gradient,gradient]", "--set: output.fields: `gradient` is there"),
         ("solver.order", "--set solver.order: write --set table.key=value"),
     ] {
         let message = message(CLEAN, &[setting]);

@@ -38,7 +38,7 @@ pub fn draw(slice: &Slice, scale: &ColourScale, tree: bool, to: &Path) -> Result
     panel.paint(&mut canvas, |column, row| {
         let pixel = (column * height + row) as usize;
         let colour = scale.colour(slice.values[pixel]);
-        if edges[pixel] { contrasting(colour) } else { colour }
+        if edges[pixel] { scale.line_over(colour) } else { colour }
     });
     bar.paint(&mut canvas, |_, row| scale.colour_at(row as f64 / (height - 1) as f64));
 
@@ -138,11 +138,4 @@ fn leaf_edges(slice: &Slice) -> Vec<bool> {
         }
     }
     edges
-}
-
-/// The colour moved toward white if it is dark, and toward black if it is light.
-fn contrasting(colour: [u8; 3]) -> [u8; 3] {
-    let [red, green, blue] = colour.map(f64::from);
-    let toward = if 0.3 * red + 0.59 * green + 0.11 * blue < 150.0 { 255.0 } else { 0.0 };
-    colour.map(|channel| (0.6 * f64::from(channel) + 0.4 * toward) as u8)
 }

@@ -54,10 +54,16 @@ impl ColourScale {
 
     /// The colour at a share of the way along the bar.
     pub fn colour_at(&self, share: f64) -> [u8; 3] {
-        match !self.logarithmic && self.ends[0] == -self.ends[1] {
+        match self.is_diverging() {
             true => colorous::RED_BLUE.eval_continuous(1.0 - share).into_array(),
             false => colorous::VIRIDIS.eval_continuous(share).into_array(),
         }
+    }
+
+    /// The colour of a line drawn over `colour`: dark on the pale map, light on the dark one.
+    pub fn line_over(&self, colour: [u8; 3]) -> [u8; 3] {
+        let ink = if self.is_diverging() { 0.0 } else { 255.0 };
+        colour.map(|channel| (0.55 * f64::from(channel) + 0.45 * ink) as u8)
     }
 
     /// Round values, each with its share of the way along the bar.
@@ -72,6 +78,10 @@ impl ColourScale {
             let decades = ticks(self.ends, most + 2).into_iter().filter(|x| x.fract() == 0.0);
             decades.map(|x| (self.share(x), format!("1e{}", x as i32))).collect()
         }
+    }
+
+    fn is_diverging(&self) -> bool {
+        !self.logarithmic && self.ends[0] == -self.ends[1]
     }
 
     fn share(&self, scaled: f64) -> f64 {
