@@ -26,6 +26,13 @@ pub struct Piecewise {
     blocks: Recent<usize, ArrayD<f64>>,
 }
 
+/// A leaf that meets a cell.
+struct Overlap {
+    given: Vec<f64>,
+    /// For each axis, the cell's matrix for some points and the leaf's basis at those points.
+    pairs: [[Mat<f64>; 2]; 3],
+}
+
 impl Piecewise {
     /// `array` is shaped `(leaves, order, order[, order][, components])`.
     pub fn new(leaves: Vec<Region>, order: usize, array: Box<dyn Array>) -> Result<Self> {
@@ -78,17 +85,16 @@ impl Piecewise {
         Ok(block.index_axis(Axis(0), leaf - first).iter().copied().collect())
     }
 
-    /// For each leaf that meets the cell, its values and a pair of matrices for each axis. Both
-    /// belong to Gauss points in the overlap: `on_cell` makes the first from the overlap's share
-    /// of the cell, and the second gives the leaf's polynomial there.
+    /// Every leaf that meets the cell. From the overlap's share of an axis of the cell, `on_cell`
+    /// makes points in it and the cell's matrix for them.
     fn overlaps(
         &self,
         cell: &Region,
         on_cell: impl Fn([f64; 2]) -> (Vec<f64>, Mat<f64>),
-    ) -> impl Iterator<Item = Result<(Vec<f64>, [[Mat<f64>; 2]; 3])>> {
+    ) -> impl Iterator<Item = Result<Overlap>> {
         self.finder.meeting(&interior(cell)).into_iter().map(move |index| {
             let leaf = &self.leaves[index];
-            let matrices = [0, 1, 2].map(|axis| {
+            let pairs = [0, 1, 2].map(|axis| {
                 if axis == cell.dim {
                     return [Mat::ones(1, 1), Mat::ones(1, 1)];
                 }
@@ -102,7 +108,7 @@ impl Piecewise {
                 let on_leaf = |t: &f64| (start - leaf.lower[axis] + t * side) / leaf.side(axis);
                 [matrix, interpolation(&self.rule, &points.iter().map(on_leaf).collect::<Vec<_>>())]
             });
-            Ok((self.values(index)?, matrices))
+            Ok(Overlap { given: self.values(index)?, pairs })
         })
     }
 
@@ -134,7 +140,7 @@ impl Source for Piecewise {
         }
         values.fill(0.0);
         for overlap in self.overlaps(cell, |part| projection(rule, self.quadrature(rule), part)) {
-            let (given, pairs) = overlap?;
+            let Overlap { given, pairs } = overlap?;
             let matrices = pairs.map(|[to_cell, from_leaf]| to_cell * from_leaf);
             let planes = given.chunks(self.nodes(&self.rule));
             for (plane, sums) in planes.zip(values.chunks_mut(self.nodes(rule))) {
@@ -157,7 +163,7 @@ impl Source for Piecewise {
         let mut worst = 0.0f64;
         for overlap in self.overlaps(cell, on_cell) {
             // Sampling the cell's children will report the error.
-            let Ok((given, pairs)) = overlap else { return f64::INFINITY };
+            let Ok(Overlap { given, pairs }) = overlap else { return f64::INFINITY };
             let at_points =
                 |side: usize, plane| apply([0, 1, 2].map(|a| pairs[a][side].as_ref()), plane);
             for (given, own) in

@@ -133,7 +133,10 @@ impl Array for Dataset {
         let slab =
             Hyperslab::from(block.iter().cloned().map(SliceOrIndex::from).collect::<Vec<_>>());
         let failed = |error: hdf5::Error| {
-            Error::Input(format!("{}: cannot be read as numbers: {error}", self.header.name))
+            let hint =
+                "; if it is compressed by a plugin, set HDF5_PLUGIN_PATH or rewrite it with gzip";
+            let hint = if self.dataset.is_chunked() { hint } else { "" };
+            Error::Input(format!("{}: cannot be read as numbers: {error}{hint}", self.header.name))
         };
         if !self.header.complex {
             let values: ArrayD<f64> = self.dataset.read_slice(slab).map_err(failed)?;

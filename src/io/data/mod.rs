@@ -3,6 +3,7 @@
 
 mod columns;
 mod cube;
+mod density;
 mod either;
 mod file;
 mod gaussians;
@@ -16,10 +17,11 @@ mod targets;
 mod tests;
 
 pub use cube::{Atom, CubeHeader};
+pub use density::OpenSource;
 pub use either::TextOr;
 pub use lattice::Lattice;
 pub use number::{Integer, Number};
-pub use source::{OpenSource, SourceTable};
+pub use source::SourceTable;
 pub use targets::{TargetSet, TargetTable};
 
 use crate::region::Point;

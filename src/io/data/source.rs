@@ -1,16 +1,16 @@
 //! The `[source]` table, and the density that it stands for.
 
+use super::Lattice;
 use super::cube::{Cube, Units};
+use super::density::{OpenSource, Setting};
 use super::either::{Text, TextOr};
 use super::file::{self, fault};
 use super::gaussians::{self, GaussianTable};
 use super::h5::H5;
 use super::npy::Npy;
-use super::{CubeHeader, Lattice};
 use crate::region::Region;
 use crate::source::{
-    Array, AxisOrder, Expression, Grid, GridOptions, Interpolation, Piecewise, Sampling, Source,
-    coincide,
+    Array, AxisOrder, Expression, Grid, GridOptions, Interpolation, Piecewise, Sampling,
 };
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -38,60 +38,6 @@ pub struct SourceTable {
     axes: Option<AxisOrder>,
     #[serde(skip_serializing_if = "Option::is_none")]
     units: Option<Units>,
-}
-
-/// A density that is ready to be sampled.
-pub struct OpenSource {
-    /// The density.
-    pub source: Box<dyn Source>,
-    /// Its box: the one that was given, or its file's own.
-    pub domain: Region,
-    /// The files that it comes from.
-    pub inputs: Vec<PathBuf>,
-    /// What the user should know about the way in which they were read.
-    pub notes: Vec<String>,
-    /// The header of a cube file.
-    pub cube: Option<CubeHeader>,
-    /// Where the samples of a grid lie.
-    pub grid: Option<Lattice>,
-    periodic: bool,
-}
-
-/// What the rest of the case says about the box.
-#[derive(Clone, Copy)]
-struct Setting<'a> {
-    folder: &'a Path,
-    domain: Option<Region>,
-    periodic: bool,
-}
-
-impl Setting<'_> {
-    fn domain(self) -> Result<Region> {
-        self.domain.ok_or(Error::Input("this source needs `lower` and `upper` in [domain]".into()))
-    }
-
-    /// A file's own box, which any box in the case must match.
-    fn own_box(self, path: &Path, own: Region) -> Result<Region> {
-        if self.domain.is_some_and(|given| !coincide(&given, &own, 1e-6)) {
-            let (lower, upper) = (&own.lower[..own.dim], &own.upper[..own.dim]);
-            let cure = "remove `lower` and `upper` from [domain]";
-            return Err(fault(
-                path,
-                format!("it brings its own box, {lower:?} to {upper:?}; {cure}"),
-            ));
-        }
-        Ok(own)
-    }
-
-    fn ready(
-        self,
-        source: impl Source + 'static,
-        domain: Region,
-        inputs: Vec<PathBuf>,
-    ) -> OpenSource {
-        let (source, periodic) = (Box::new(source), self.periodic);
-        OpenSource { source, domain, inputs, notes: vec![], cube: None, grid: None, periodic }
-    }
 }
 
 impl SourceTable {
@@ -177,13 +123,18 @@ impl SourceTable {
                 self.allow("a .npy file", &["tree", "sampling", "interpolation", "axes"])?;
                 Box::new(Npy::open(path)?)
             }
-            "h5" | "hdf5" | "hdf" | "he5" | "nc" => {
+            other if ["h5", "hdf5"].contains(&other) || dataset.is_some() => {
                 let file = H5::open(path)?;
                 let array = file.dataset(dataset)?;
                 tree = tree.or(file.has_tree_for(array.header()).then(|| path.into()));
                 Box::new(array)
             }
-            _ => return Err(fault(path, "the name must end in .cube, .cub, .npy, .h5 or .hdf5")),
+            _ => {
+                return Err(fault(
+                    path,
+                    "the name must end in .cube, .cub, .npy, .h5 or .hdf5, unless `dataset` marks it as HDF5",
+                ));
+            }
         };
         let Some(tree) = tree else {
             self.allow("an array", &["dataset", "sampling", "interpolation", "axes"])?;
@@ -233,29 +184,5 @@ impl SourceTable {
         let (Region { dim, lower, upper }, shape) = source.sample_points();
         let grid = Some(Lattice { dim, lower, upper, shape });
         Ok(OpenSource { grid, ..setting.ready(source, domain, vec![path.into()]) })
-    }
-}
-
-impl OpenSource {
-    /// Lines for the summary, on what limits the answer more than `tolerance` does. This looks
-    /// over the whole density, so one rank alone should call it.
-    pub fn assess(&self, tolerance: f64) -> Result<Vec<String>> {
-        let survey = self.source.survey(&self.domain)?;
-        let mut lines = Vec::new();
-        if !self.periodic && survey.edge > tolerance * survey.peak {
-            lines.push(format!(
-                "the source is cut off at the box: on the faces it reaches {:.1e} of its peak, \
-                 and outside them it counts as zero",
-                survey.edge / survey.peak
-            ));
-        }
-        if survey.roughness > tolerance {
-            lines.push(format!(
-                "the data's resolution, not the tolerance, limits the answer: between its samples \
-                 the source is uncertain by about {:.0e} of its size",
-                survey.roughness
-            ));
-        }
-        Ok(lines)
     }
 }

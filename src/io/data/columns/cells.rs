@@ -31,6 +31,11 @@ impl Numbers {
         match number(cell) {
             Some(value) if value.is_finite() => Ok(value),
             _ if cell.is_empty() => Err("is missing".into()),
+            None if number(&cell.replace([',', '.', '\'', ' ', '\u{a0}', '\u{202f}'], ""))
+                .is_some() =>
+            {
+                Err(format!("is `{cell:.40}`; write it without thousands separators"))
+            }
             _ => Err(format!("is `{cell:.40}`, not a finite number")),
         }
     }

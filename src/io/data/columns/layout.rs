@@ -3,6 +3,9 @@
 use super::cells;
 use super::records::{LOOKAHEAD, Record, Table};
 
+/// The labels of the last rows that spreadsheets add.
+const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
+
 pub struct Layout {
     /// The rows begin at or after this place in the text.
     pub start: usize,
@@ -137,6 +140,15 @@ impl Layout {
         }
         if self.header.as_ref().is_some_and(|header| header.cells().eq(record.cells())) {
             return Ok(false);
+        }
+        if SUMMARIES
+            .iter()
+            .any(|word| record.cell(0).trim_end_matches(':').eq_ignore_ascii_case(word))
+        {
+            return Err(format!(
+                "the row `{}` seems to sum up the others; remove or rename it",
+                record.cell(0)
+            ));
         }
         let mut extra = record.cells().skip(self.width).filter(|cell| !cell.is_empty());
         // Where the wanted columns come first, a short row cannot have shifted them.

@@ -40,8 +40,13 @@ impl Record {
         (0..self.len()).filter(|&column| !self.cell(column).is_empty()).collect()
     }
 
+    /// A row that begins with a spreadsheet's error, such as `#N/A`, is no comment.
     pub fn is_comment(&self) -> bool {
-        self.cells[0].trim_start().starts_with(['#', '%'])
+        let Some(rest) = self.cells[0].trim().strip_prefix(['#', '%']) else { return false };
+        let is_code = !rest.is_empty()
+            && !rest.contains(|c: char| c.is_lowercase() || c.is_whitespace())
+            && cells::number(rest).is_none();
+        !(is_code && self.cells().any(|cell| cells::number(cell).is_some()))
     }
 
     /// The cells that hold numbers.
@@ -55,7 +60,8 @@ impl Record {
             let words = line.split(|c| DELIMITERS.map(char::from).contains(&c));
             words.filter_map(cells::number).count() > 1
         };
-        self.cells.iter().any(|cell| cell.lines().skip(1).any(has_numbers))
+        self.cells.as_slice().contains('\n')
+            && self.cells.iter().any(|cell| cell.lines().skip(1).any(has_numbers))
     }
 }
 

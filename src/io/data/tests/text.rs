@@ -53,6 +53,10 @@ fn what_is_ambiguous_or_wrong_gets_its_line_and_cause() {
         ("x;y;z\n1.250;2,5;3\n", "line 2: the comma in `2,5`"),
         ("id,x,y,z\nA,1,2,3\n#2,4,5,6\n", "line 3: this may be a comment or a row"),
         ("x,y,z,note\n1,2,3,\"open\n4,5,6,lost\n", "line 2: a quote is not closed"),
+        ("x,y,z\n1,2,3\n#DIV/0!,5,6\n", "line 3: x is `#DIV/0!`"),
+        ("#N/A,2,3\n4,5,6\n", "line 1: expected 3 numbers"),
+        ("id,x,y,z\nA,1,2,3\nTotal,1,2,3\n", "line 3: the row `Total`"),
+        ("x;y;z\n1.200,5;2;3\n", "without thousands separators"),
         ("x,y,z\n", "no rows"),
     ] {
         assert_fault(columns::parse(text, &XYZ), words);
