@@ -14,8 +14,6 @@ pub fn limited(bytes: u64, name: &str) -> Result<u64> {
     };
     match count(name) {
         Some(limit) if limit >= size_of::<f64>() => Ok(bytes.min(limit as u64)),
-        _ => {
-            Err(Error::Input(format!("{name} is {text:?}, but must be 8 or more bytes, in digits")))
-        }
+        _ => Err(Error::Input(format!("{name} is {text:?}, but must be 8 or more bytes, in digits"))),
     }
 }

@@ -24,6 +24,14 @@ mod kernel;
 
 mod source;
 
+mod tree;
+
+mod engine;
+
+mod tables;
+
+mod fmm;
+
 mod solve;
 
 mod io;

@@ -72,9 +72,7 @@ impl Progress {
 
     fn bar(&self, elapsed: Duration) -> ProgressBar {
         let (bar, template) = match self.total {
-            Some(total) => {
-                (ProgressBar::new(total), "{prefix} [{bar:30}] {percent}% {elapsed} {wide_msg}")
-            }
+            Some(total) => (ProgressBar::new(total), "{prefix} [{bar:30}] {percent}% {elapsed} {wide_msg}"),
             None => (ProgressBar::no_length(), "{prefix} {spinner} {elapsed} {wide_msg}"),
         };
         let style = ProgressStyle::with_template(template).expect("the template is well formed");
@@ -105,10 +103,7 @@ mod tests {
     fn a_line_holds_what_is_known() {
         let elapsed = Duration::from_secs(12);
         assert_eq!(Progress::start("tables", Some(8)).line(2, "", elapsed), "tables: 25%, 12 s");
-        assert_eq!(
-            Progress::start("tree", None).line(2, "level 5", elapsed),
-            "tree: level 5, 12 s"
-        );
+        assert_eq!(Progress::start("tree", None).line(2, "level 5", elapsed), "tree: level 5, 12 s");
     }
 
     #[test]

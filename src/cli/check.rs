@@ -47,14 +47,9 @@ fn plan(case: &Case, open: &OpenCase, forecast: &Forecast) -> Vec<String> {
     let mut owned = vec![0; forecast.host_bytes.len()];
     leaves.iter().for_each(|leaf| owned[leaf.rank] += 1);
     for (rank, count) in owned.iter().enumerate() {
-        let [host, device] =
-            [&forecast.host_bytes, &forecast.device_bytes].map(|b| DecimalBytes(b[rank]));
-        lines.push(format!(
-            "rank {rank}: {count} leaves, memory {host} on the host and {device} on the device"
-        ));
+        let [host, device] = [&forecast.host_bytes, &forecast.device_bytes].map(|b| DecimalBytes(b[rank]));
+        lines.push(format!("rank {rank}: {count} leaves, memory {host} on the host and {device} on the device"));
     }
-    lines.push(
-        "The tree resolves the source; a run refines it further if the field needs that.".into(),
-    );
+    lines.push("The tree resolves the source; a run refines it further if the field needs that.".into());
     lines
 }

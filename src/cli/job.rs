@@ -96,7 +96,8 @@ impl Job {
 
     /// Builds the source's tree, and predicts the memory for a solve.
     pub fn forecast(&self, open: &OpenCase) -> Result<Forecast> {
-        solve::forecast(&self.machine, &open.problem, &self.case.settings, &*open.source.source)
+        let targets: Vec<_> = open.targets.iter().map(|set| set as &dyn TargetPoints).collect();
+        solve::forecast(&self.machine, &open.problem, &self.case.settings, &*open.source.source, &targets)
             .map_err(|error| self.locate(error))
     }
 

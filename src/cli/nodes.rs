@@ -25,8 +25,7 @@ pub struct Arguments {
 
 pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
     let job = Job::start(comm, &arguments.case)?;
-    let path =
-        arguments.output.clone().unwrap_or_else(|| job.case.output.with_extension("nodes.h5"));
+    let path = arguments.output.clone().unwrap_or_else(|| job.case.output.with_extension("nodes.h5"));
     let mut provenance = Provenance::new(&job.case, &job.machine);
     let open = job.open(Case::open_for_tree, Some(&path), &mut provenance)?;
     let Forecast { leaves, order, .. } = job.forecast(&open)?;

@@ -47,11 +47,7 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
         return Err(Error::Input(format!("{}: the name must end in .png", to.display())));
     }
     check_destination(&to, [arguments.result.as_path()])?;
-    let view = View {
-        field: arguments.field.as_deref(),
-        plane: arguments.slice,
-        window: fixed(&arguments.window),
-    };
+    let view = View { field: arguments.field.as_deref(), plane: arguments.slice, window: fixed(&arguments.window) };
     let slice = match arguments.targets.as_deref() {
         None if result.has_volume() => Slice::of_volume(&result, &view)?,
         name => Slice::of_targets(&result, name, &view)?,

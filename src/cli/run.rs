@@ -36,12 +36,7 @@ fn solve_and_write(job: &Job, provenance: &mut Provenance) -> Result<()> {
     write(job, &open, &Potentials(&solution, &open.problem.fields), provenance)
 }
 
-fn write(
-    job: &Job,
-    open: &OpenCase,
-    computed: &dyn Computed,
-    provenance: &mut Provenance,
-) -> Result<()> {
+fn write(job: &Job, open: &OpenCase, computed: &dyn Computed, provenance: &mut Provenance) -> Result<()> {
     let (comm, dim, started) = (&job.machine.comm, open.problem.domain.dim, Instant::now());
     let (writer, _guard) = job.begin_result(&job.case.output)?;
     let leaves = computed.leaves();

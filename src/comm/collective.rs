@@ -42,8 +42,7 @@ impl Comm {
         let sent: Vec<u64> = parts.iter().map(|part| part.len() as u64).collect();
         let mut counts = vec![0u64; self.size()];
         scope(|scope| wait(self.raw.immediate_all_to_all_into(scope, &sent[..], &mut counts[..])));
-        let mut received: Vec<Vec<T>> =
-            counts.iter().map(|&n| vec![T::zeroed(); n as usize]).collect();
+        let mut received: Vec<Vec<T>> = counts.iter().map(|&n| vec![T::zeroed(); n as usize]).collect();
         let sends: Vec<_> = parts.iter().map(Vec::as_slice).enumerate().collect();
         let mut receives: Vec<_> = received.iter_mut().map(Vec::as_mut_slice).enumerate().collect();
         self.transfer(super::messages::ALL_TO_ALL, &sends, &mut receives, || ());
@@ -73,9 +72,7 @@ impl Comm {
     fn reduce(&self, values: &mut [f64], operation: SystemOperation) {
         for piece in values.chunks_mut(self.piece_bytes / size_of::<f64>()) {
             let own = piece.to_vec();
-            scope(|scope| {
-                wait(self.raw.immediate_all_reduce_into(scope, &own[..], piece, operation))
-            });
+            scope(|scope| wait(self.raw.immediate_all_reduce_into(scope, &own[..], piece, operation)));
         }
     }
 
@@ -105,9 +102,7 @@ impl Comm {
             // An empty slice's address is 1, which Open MPI takes for MPI_IN_PLACE.
             let spare = [0];
             let own: &[u8] = if items.is_empty() { &spare[..0] } else { cast_slice(items) };
-            scope(|scope| {
-                wait(self.raw.immediate_all_gather_varcount_into(scope, own, &mut parts))
-            });
+            scope(|scope| wait(self.raw.immediate_all_gather_varcount_into(scope, own, &mut parts)));
         }
         (all, counts)
     }

@@ -37,8 +37,7 @@ const LAUNCHERS: [Launcher; 3] = [
 impl Launcher {
     pub fn detect() -> Option<Self> {
         // The shell of `srun --pty` has a step's variables, but starts its commands alone.
-        let in_shell =
-            |launcher: &Self| launcher.name == "srun" && count("SLURM_PTY_PORT").is_some();
+        let in_shell = |launcher: &Self| launcher.name == "srun" && count("SLURM_PTY_PORT").is_some();
         LAUNCHERS.into_iter().find(|launcher| launcher.size().is_some() && !in_shell(launcher))
     }
 

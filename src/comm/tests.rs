@@ -30,10 +30,7 @@ pub fn rerun(ranks: usize, folder: &Path, variables: &[(&str, &str)]) -> (i32, S
         .args(if ranks == 1 { &[][..] } else { &mpirun })
         .arg(env::current_exe().unwrap())
         .args(["--exact", "--nocapture", thread::current().name().unwrap()])
-        .envs(
-            [IN_JOB, "OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"]
-                .map(|name| (name, "1")),
-        )
+        .envs([IN_JOB, "OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"].map(|name| (name, "1")))
         .env("OMPI_MCA_rmaps_base_oversubscribe", "1")
         .env("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
         .env("OMPI_MCA_pml", "ob1")

@@ -35,9 +35,7 @@ impl Runtime {
     pub fn open(&self, platform: usize, device: usize) -> Result<Device> {
         let mut info = self.platforms[platform].devices[device].clone();
         info.max_allocation = environment::limited(info.max_allocation, "VOLX_MAX_BUFFER_BYTES")?;
-        let failure = |error: ClError| {
-            Error::Failed(format!("cannot open the OpenCL device {:?}: {error}", info.name))
-        };
+        let failure = |error: ClError| Error::Failed(format!("cannot open the OpenCL device {:?}: {error}", info.name));
         let context = Context::from_device(&self.handles[platform][device]).map_err(failure)?;
         // The OpenCL 1.2 call, which every driver has.
         #[allow(deprecated)]
@@ -84,8 +82,7 @@ fn describe_platform(platform: &Platform) -> (PlatformInfo, Vec<RawDevice>) {
 fn describe_device(device: &RawDevice, platform: &PlatformInfo) -> opencl3::Result<DeviceInfo> {
     let extensions = device.extensions()?;
     let has = |extension: &str| extensions.split_whitespace().any(|name| name == extension);
-    let capability =
-        || device.compute_capability_major_nv().ok().zip(device.compute_capability_minor_nv().ok());
+    let capability = || device.compute_capability_major_nv().ok().zip(device.compute_capability_minor_nv().ok());
     Ok(DeviceInfo {
         platform_name: platform.name.clone(),
         platform_version: platform.version.clone(),
@@ -110,10 +107,7 @@ fn identity(device: &RawDevice, has: impl Fn(&str) -> bool) -> Option<String> {
         Some(hex::encode(uuid))
     } else if has("cl_khr_pci_bus_info") {
         let at = device.pcibusinfokhr_intel().ok()?;
-        Some(format!(
-            "{:04x}:{:02x}:{:02x}.{}",
-            at.pci_domain, at.pci_bus, at.pci_device, at.pci_function
-        ))
+        Some(format!("{:04x}:{:02x}:{:02x}.{}", at.pci_domain, at.pci_bus, at.pci_device, at.pci_function))
     } else if has("cl_nv_device_attribute_query") {
         Some(format!("{:02x}:{:02x}", device.pci_bus_id_nv().ok()?, device.pci_slot_id_nv().ok()?))
     } else if has("cl_amd_device_attribute_query") {

@@ -1,8 +1,7 @@
 //! What OpenCL says of its platforms and devices, as plain data.
 
 use opencl3::device::{
-    CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_CUSTOM, CL_DEVICE_TYPE_DEFAULT,
-    CL_DEVICE_TYPE_GPU,
+    CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_CUSTOM, CL_DEVICE_TYPE_DEFAULT, CL_DEVICE_TYPE_GPU,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;

@@ -1,20 +1,22 @@
 //! Everything that touches OpenCL.
 
+mod buffer;
 mod discover;
 mod info;
+mod launch;
 mod pocl;
 mod program;
 
+pub use buffer::Buffer;
 pub use discover::Runtime;
 pub use info::{DeviceInfo, DeviceType, PlatformInfo};
+pub use launch::Launch;
 pub use program::CacheState;
 
 use crate::Error;
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
-use opencl3::error_codes::{
-    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError,
-};
+use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError};
 use std::sync::Arc;
 
 /// A rank's one OpenCL device.

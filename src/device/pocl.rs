@@ -46,9 +46,8 @@ impl Workshop {
             },
             None => configure(threads),
         };
-        let folder = folder.map_err(|error| {
-            Error::Failed(format!("cannot make a folder for the compiler; set TMPDIR: {error}"))
-        })?;
+        let folder = folder
+            .map_err(|error| Error::Failed(format!("cannot make a folder for the compiler; set TMPDIR: {error}")))?;
         let _registered = Temporary::register(&folder);
         let workshop = Arc::new(Self { folder, programs: Mutex::default(), _registered });
         *current = Some((workshop.folder.clone(), Arc::downgrade(&workshop)));
@@ -56,28 +55,23 @@ impl Workshop {
     }
 
     /// Runs `compile` with what earlier jobs compiled for this key in place.
-    pub fn build<P>(
-        &self,
-        key: String,
-        compile: impl FnOnce() -> Result<P>,
-    ) -> Result<(P, CacheState)> {
+    pub fn build<P>(&self, key: String, compile: impl FnOnce() -> Result<P>) -> Result<(P, CacheState)> {
         let mut programs = lock(&self.programs);
         if programs.iter().any(|built| built.key == key) {
             return Ok((compile()?, CacheState::Warm));
         }
         let before = self.program_folders();
         if let Some(archive) = cache::load(PROGRAMS, &key) {
-            tar::Archive::new(&archive[..]).unpack(&self.folder).map_err(|error| {
-                Error::Failed(format!("cannot unpack compiled kernels; set TMPDIR: {error}"))
-            })?;
+            tar::Archive::new(&archive[..])
+                .unpack(&self.folder)
+                .map_err(|error| Error::Failed(format!("cannot unpack compiled kernels; set TMPDIR: {error}")))?;
         }
         let unpacked = self.program_folders();
         let program = compile()?;
         // PoCL names a program's folder by a hash of its own, so look for the one that appeared.
         let fresh = self.program_folders().difference(&unpacked).next().cloned();
         let reused = unpacked.difference(&before).next().cloned();
-        let state =
-            if fresh.is_none() && reused.is_some() { CacheState::Warm } else { CacheState::Cold };
+        let state = if fresh.is_none() && reused.is_some() { CacheState::Warm } else { CacheState::Cold };
         if let Some(folder) = fresh.or(reused) {
             let cached_files = if state == CacheState::Warm { files(&folder).count() } else { 0 };
             programs.push(Built { key, folder, cached_files });

@@ -30,8 +30,7 @@ impl Device {
             return Ok((self.compile(source, options)?, CacheState::Cold));
         }
         if let Some(binary) = cache::load(PROGRAMS, &key)
-            && let Ok(built) =
-                Program::create_and_build_from_binary(&self.context, &[&binary], options)
+            && let Ok(built) = Program::create_and_build_from_binary(&self.context, &[&binary], options)
         {
             return Ok((built, CacheState::Warm));
         }

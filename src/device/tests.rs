@@ -22,8 +22,7 @@ fn report_answer(device: &Device, answer: u32) {
     let mut found = [0u32];
     // SAFETY: the buffer holds the one word that the kernel writes and the blocking read fetches.
     unsafe {
-        let out =
-            Buffer::<u32>::create(&device.context, CL_MEM_WRITE_ONLY, 1, ptr::null_mut()).unwrap();
+        let out = Buffer::<u32>::create(&device.context, CL_MEM_WRITE_ONLY, 1, ptr::null_mut()).unwrap();
         kernel.set_arg(0, &opencl3::memory::ClMem::get(&out)).unwrap();
         device.queue.enqueue_nd_range_kernel(kernel.get(), 1, ptr::null(), &1, &1, &[]).unwrap();
         device.queue.enqueue_read_buffer(&out, CL_BLOCKING, 0, &mut found, &[]).unwrap();

@@ -84,11 +84,7 @@ impl GroupTable {
 }
 
 fn keys(platform: Option<Id>, device: Option<Id>, kind: Option<Kind>) -> DeviceKeys {
-    DeviceKeys {
-        platform: platform.map(|id| id.0),
-        device: device.map(|id| id.0),
-        kind: kind.map(|kind| kind.0),
-    }
+    DeviceKeys { platform: platform.map(|id| id.0), device: device.map(|id| id.0), kind: kind.map(|kind| kind.0) }
 }
 
 /// An earlier group that shares a rank with this one, and the rank. Two ranges meet only if one
@@ -126,8 +122,7 @@ impl TryFrom<String> for Kind {
 
     fn try_from(text: String) -> Parsed<Self> {
         let kinds = [DeviceType::Cpu, DeviceType::Gpu, DeviceType::Accelerator];
-        let kind =
-            kinds.into_iter().find(|kind| kind.to_string().eq_ignore_ascii_case(text.trim()));
+        let kind = kinds.into_iter().find(|kind| kind.to_string().eq_ignore_ascii_case(text.trim()));
         kind.map(Self).ok_or(format!("expected \"cpu\", \"gpu\" or \"accelerator\", not {text:?}"))
     }
 }

@@ -21,8 +21,7 @@ pub fn word(choice: &impl serde::Serialize) -> String {
 
 /// A file's checksum, in hexadecimal.
 fn sha256(path: &Path) -> io::Result<String> {
-    let (mut file, mut hasher) =
-        (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
+    let (mut file, mut hasher) = (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
     while !file.fill_buf()?.is_empty() {
         hasher.update(file.buffer());
         file.consume(file.buffer().len());

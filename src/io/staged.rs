@@ -41,10 +41,7 @@ impl Staged {
     }
 
     /// Writes a whole file.
-    pub fn write(
-        destination: &Path,
-        contents: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
-    ) -> Result<()> {
+    pub fn write(destination: &Path, contents: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
         let staged = Self::beside(destination)?;
         let mut out = BufWriter::new(staged.file.as_file());
         contents(&mut out).and_then(|()| out.flush()).map_err(|error| staged.failure(error))?;
@@ -76,10 +73,7 @@ impl Staged {
 }
 
 /// Checks, before the work, that `destination` can be written and is none of `inputs`.
-pub fn check_destination<'a>(
-    destination: &Path,
-    inputs: impl IntoIterator<Item = &'a Path>,
-) -> Result<()> {
+pub fn check_destination<'a>(destination: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
     let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     let old = identity(destination);
     if let Some(input) = inputs.into_iter().find(|input| old.is_some() && identity(input) == old) {
@@ -103,8 +97,7 @@ mod tests {
         let (file, link) = (folder.path().join("file"), folder.path().join("link"));
         fs::write(&file, "old").unwrap();
         std::os::unix::fs::symlink(&file, &link).unwrap();
-        let failed =
-            Staged::write(&link, |out| out.write_all(b"x").and(Err(io::Error::other("no"))));
+        let failed = Staged::write(&link, |out| out.write_all(b"x").and(Err(io::Error::other("no"))));
         assert_eq!(failed.unwrap_err().status(), 1);
         assert_eq!(fs::read_to_string(&file).unwrap(), "old");
         Staged::write(&link, |out| out.write_all(b"new")).unwrap();

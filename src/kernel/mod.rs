@@ -1,5 +1,19 @@
 //! Green's functions. A new equation is one file here.
 
+mod biot_savart;
+mod cahn_hilliard;
+mod green;
+mod helmholtz;
+mod laplace;
+mod mixture;
+mod outgoing;
+mod stokes;
+mod yukawa;
+
+pub use green::{Green, Profile, Term};
+pub use mixture::{Mixture, Span};
+pub use outgoing::Outgoing;
+
 use serde::{Deserialize, Serialize};
 
 /// The equation whose Green's function is G.
@@ -33,6 +47,33 @@ pub enum Equation {
     },
     /// u = ∇ × (Laplace's G ∗ f).
     BiotSavart,
+}
+
+impl Equation {
+    /// The Green's function of the potential or velocity.
+    pub(crate) fn green(&self, dim: usize) -> Green {
+        match *self {
+            Self::Laplace => laplace::green(dim),
+            Self::Yukawa { lambda } => yukawa::green(dim, lambda),
+            Self::Helmholtz { wavenumber } => helmholtz::green(dim, wavenumber),
+            Self::CahnHilliard { b, c } => cahn_hilliard::green(dim, b, c),
+            Self::Stokes { viscosity } => stokes::velocity(dim, viscosity),
+            Self::BiotSavart => biot_savart::green(dim),
+        }
+    }
+
+    /// The Green's function of the pressure, if the equation has one.
+    pub(crate) fn pressure(&self, dim: usize) -> Option<Green> {
+        matches!(self, Self::Stokes { .. }).then(|| stokes::pressure(dim))
+    }
+
+    /// What u is called.
+    pub fn field(&self) -> Field {
+        match self {
+            Self::Stokes { .. } | Self::BiotSavart => Field::Velocity,
+            _ => Field::Potential,
+        }
+    }
 }
 
 /// A quantity that volx can compute.

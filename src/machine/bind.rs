@@ -75,10 +75,7 @@ impl Seat {
                 launcher.binding_flags
             )),
             _ => wish.threads.filter(|_| wants_more).map(|threads| {
-                format!(
-                    "threads is {threads}, but the affinity mask allows only {} at once",
-                    cpus.len()
-                )
+                format!("threads is {threads}, but the affinity mask allows only {} at once", cpus.len())
             }),
         }
     }
@@ -116,12 +113,7 @@ impl Seat {
 /// Without a UUID or PCI address, a device is known by its index among those left visible.
 fn hardware(found: &Found) -> String {
     found.info.identity.clone().unwrap_or_else(|| {
-        let masks = [
-            "CUDA_VISIBLE_DEVICES",
-            "ROCR_VISIBLE_DEVICES",
-            "GPU_DEVICE_ORDINAL",
-            "ZE_AFFINITY_MASK",
-        ];
+        let masks = ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"];
         let visible = masks.map(|name| std::env::var(name).ok().filter(|_| !found.info.is_cpu()));
         format!("{} {} {visible:?}", found.info.platform_name, found.device)
     })

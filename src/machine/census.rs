@@ -53,9 +53,7 @@ fn label(bindings: &[Binding]) -> Vec<RankRecord> {
             records[rank].device_identity = format!("node{node}/device{device}");
         }
     }
-    let speeds = records
-        .iter()
-        .map(|r| (&r.platform_name, &r.device_name, &r.cpu_model, r.threads, r.far_field));
+    let speeds = records.iter().map(|r| (&r.platform_name, &r.device_name, &r.cpu_model, r.threads, r.far_field));
     for (rank, class) in classes(speeds).into_iter().enumerate() {
         records[rank].speed_class = class;
     }

@@ -23,9 +23,7 @@ impl Selector {
         match text.to_lowercase().as_str() {
             "" | "auto" => Self::Auto,
             "local-rank" => Self::LocalRank,
-            _ if text.bytes().all(|byte| byte.is_ascii_digit()) => {
-                Self::Index(text.parse().unwrap_or(usize::MAX))
-            }
+            _ if text.bytes().all(|byte| byte.is_ascii_digit()) => Self::Index(text.parse().unwrap_or(usize::MAX)),
             _ => Self::Name(text.to_owned()),
         }
     }

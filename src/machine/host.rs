@@ -70,11 +70,10 @@ pub fn has_fma() -> bool {
 
 /// This rank's even share, in bytes, of the least of the node's, the cgroup's and SLURM's memory.
 pub fn memory_share(ranks_on_node: usize) -> Result<u64> {
-    let installed = field("/proc/meminfo", "MemTotal")
-        .and_then(|text| Some(text.strip_suffix(" kB")?.parse::<u64>().ok()? << 10));
+    let installed =
+        field("/proc/meminfo", "MemTotal").and_then(|text| Some(text.strip_suffix(" kB")?.parse::<u64>().ok()? << 10));
     let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let limits =
-        [installed, cgroup_memory(Path::new("/sys/fs/cgroup"), &membership), slurm_memory()];
+    let limits = [installed, cgroup_memory(Path::new("/sys/fs/cgroup"), &membership), slurm_memory()];
     let node = limits.into_iter().flatten().min().unwrap_or(u64::MAX);
     environment::limited(node / ranks_on_node as u64, "VOLX_MAX_HOST_BYTES")
 }
@@ -95,8 +94,7 @@ fn cgroup_memory(root: &Path, membership: &str) -> Option<u64> {
             "memory" => (root.join("memory"), "memory.limit_in_bytes"),
             _ => return None,
         };
-        let limit =
-            |group| fs::read_to_string(root.join(group).join(file)).ok()?.trim().parse().ok();
+        let limit = |group| fs::read_to_string(root.join(group).join(file)).ok()?.trim().parse().ok();
         Path::new(group).ancestors().filter_map(limit).min()
     };
     membership.lines().filter_map(tightest).min()

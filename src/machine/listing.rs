@@ -51,9 +51,7 @@ impl Listing {
             name: platform.name.clone(),
             version: platform.version.clone(),
             fault: platform.fault.clone(),
-            devices: (0..platform.devices.len())
-                .map(|device| list(platforms, index, device))
-                .collect(),
+            devices: (0..platform.devices.len()).map(|device| list(platforms, index, device)).collect(),
         });
         Self { platforms: listed.collect() }
     }
@@ -72,13 +70,11 @@ impl Listing {
 fn list(platforms: &[PlatformInfo], platform: usize, device: usize) -> ListedDevice {
     let info = &platforms[platform].devices[device];
     let selects = |choice: &Choice| {
-        select(platforms, choice, 0)
-            .is_ok_and(|found| (found.platform, found.device) == (platform, device))
+        select(platforms, choice, 0).is_ok_and(|found| (found.platform, found.device) == (platform, device))
     };
     // A platform's name outlasts its index, which changes when a driver is installed.
     let ids = [Selector::parse(&platforms[platform].name), Selector::Index(platform)];
-    let choices =
-        ids.map(|id| Choice { platform: id, device: Selector::Index(device), kind: None });
+    let choices = ids.map(|id| Choice { platform: id, device: Selector::Index(device), kind: None });
     let lines = choices.into_iter().find(selects).map(|choice| {
         let ids = [format!("platform-id = {}", choice.platform), format!("device-id = {device}")];
         [&["[backend-opencl]".to_owned()], &ids[..]].concat()

@@ -77,11 +77,8 @@ impl Machine {
 }
 
 fn start_pool(threads: usize) -> Result<ThreadPool> {
-    let builder =
-        ThreadPoolBuilder::new().num_threads(threads).thread_name(|n| format!("host-{n}"));
-    builder
-        .build()
-        .map_err(|error| Error::Failed(format!("cannot start {threads} threads: {error}")))
+    let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|n| format!("host-{n}"));
+    builder.build().map_err(|error| Error::Failed(format!("cannot start {threads} threads: {error}")))
 }
 
 #[cfg(test)]

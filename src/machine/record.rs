@@ -57,9 +57,7 @@ pub fn classes<K: PartialEq>(keys: impl IntoIterator<Item = K>) -> Vec<usize> {
 }
 
 /// Each distinct value with the ranks that have it, from `(rank, value)` in rank order.
-pub fn ranks_by_value<V: PartialEq>(
-    values: impl IntoIterator<Item = (usize, V)>,
-) -> Vec<(V, Vec<usize>)> {
+pub fn ranks_by_value<V: PartialEq>(values: impl IntoIterator<Item = (usize, V)>) -> Vec<(V, Vec<usize>)> {
     let mut groups: Vec<(V, Vec<usize>)> = Vec::new();
     for (rank, value) in values {
         match groups.iter_mut().find(|group| group.0 == value) {

@@ -12,11 +12,7 @@ pub struct Found<'a> {
 }
 
 /// The device for the rank at `place` among its node's ranks with this choice, or why there is none.
-pub fn select<'a>(
-    platforms: &'a [PlatformInfo],
-    choice: &Choice,
-    place: usize,
-) -> Result<Found<'a>, String> {
+pub fn select<'a>(platforms: &'a [PlatformInfo], choice: &Choice, place: usize) -> Result<Found<'a>, String> {
     let mut pool = match named_platform(platforms, &choice.platform, place)? {
         Some(platform) => devices(platforms).filter(|found| found.platform == platform).collect(),
         None => pool_without_platform(platforms, choice)?,
@@ -52,19 +48,11 @@ pub fn select<'a>(
 
 fn devices(platforms: &[PlatformInfo]) -> impl Iterator<Item = Found<'_>> {
     platforms.iter().enumerate().flat_map(|(platform, listed)| {
-        listed.devices.iter().enumerate().map(move |(device, info)| Found {
-            platform,
-            device,
-            info,
-        })
+        listed.devices.iter().enumerate().map(move |(device, info)| Found { platform, device, info })
     })
 }
 
-fn named_platform(
-    platforms: &[PlatformInfo],
-    id: &Selector,
-    place: usize,
-) -> Result<Option<usize>, String> {
+fn named_platform(platforms: &[PlatformInfo], id: &Selector, place: usize) -> Result<Option<usize>, String> {
     let count = platforms.len();
     match id {
         Selector::Auto => Ok(None),
@@ -72,8 +60,7 @@ fn named_platform(
         Selector::Index(index) if *index < count => Ok(Some(*index)),
         Selector::Index(index) => Err(out_of_range("platform", *index, count)),
         Selector::Name(name) => {
-            let mut matches: Vec<_> =
-                (0..count).filter(|&p| contains(&platforms[p].name, name)).collect();
+            let mut matches: Vec<_> = (0..count).filter(|&p| contains(&platforms[p].name, name)).collect();
             // A whole name must be able to select a platform whose name is part of another's.
             if matches.iter().any(|&p| platforms[p].name.eq_ignore_ascii_case(name)) {
                 matches.retain(|&p| platforms[p].name.eq_ignore_ascii_case(name));
@@ -81,19 +68,14 @@ fn named_platform(
             match matches[..] {
                 [only] => Ok(Some(only)),
                 [] => Err(format!("no platform's name contains {name:?}")),
-                _ => {
-                    Err(format!("{name:?} matches {} platforms, and must match one", matches.len()))
-                }
+                _ => Err(format!("{name:?} matches {} platforms, and must match one", matches.len())),
             }
         }
     }
 }
 
 /// A type or a name searches every platform. An index counts within the one that `auto` takes.
-fn pool_without_platform<'a>(
-    platforms: &'a [PlatformInfo],
-    choice: &Choice,
-) -> Result<Vec<Found<'a>>, String> {
+fn pool_without_platform<'a>(platforms: &'a [PlatformInfo], choice: &Choice) -> Result<Vec<Found<'a>>, String> {
     if choice.kind.is_some() || matches!(choice.device, Selector::Name(_)) {
         return Ok(devices(platforms).collect());
     }
@@ -123,9 +105,7 @@ fn prefer(pool: &mut Vec<Found>, passes: impl Fn(&DeviceInfo) -> bool) {
 fn drop_aliases(pool: &mut Vec<Found>) {
     let all = pool.clone();
     pool.retain(|found| {
-        let same = |other: &Found| {
-            other.platform < found.platform && other.info.identity == found.info.identity
-        };
+        let same = |other: &Found| other.platform < found.platform && other.info.identity == found.info.identity;
         found.info.identity.is_none() || !all.iter().any(same)
     });
 }

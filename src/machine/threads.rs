@@ -65,12 +65,10 @@ impl Limits {
         ];
         for (name, text) in self.caps.iter().filter(|cap| on_pocl || !cap.0.starts_with("POCL")) {
             // OpenMP allows a list, whose first number is for the outermost level.
-            let first =
-                text.as_deref().and_then(|text| text.split(',').next()?.trim().parse().ok());
+            let first = text.as_deref().and_then(|text| text.split(',').next()?.trim().parse().ok());
             limits.push((first, name));
         }
-        let set =
-            limits.into_iter().filter_map(|(limit, why)| Some((limit.filter(|&n| n > 0)?, why)));
+        let set = limits.into_iter().filter_map(|(limit, why)| Some((limit.filter(|&n| n > 0)?, why)));
         let (threads, reason) = set.min_by_key(|limit| limit.0).expect("the share is at least 1");
         Budget { threads, reason: reason.into() }
     }

@@ -1,16 +1,44 @@
 //! Legendre polynomials and the Gauss rule, both on [0, 1].
 
 use std::f64::consts::PI;
+use std::sync::LazyLock;
+
+/// The most polynomials that `evaluate` gives.
+const MOST_POLYNOMIALS: usize = 128;
+
+/// (a, b) of the recurrence Pₙ₊₁ = a·(2x − 1)·Pₙ − b·Pₙ₋₁ for the orthonormal polynomials.
+static RECURRENCE: LazyLock<[(f64, f64); MOST_POLYNOMIALS]> = LazyLock::new(|| {
+    let coupling = |n: f64| if n == 0.0 { 0.0 } else { n / (4.0 * n * n - 1.0).sqrt() };
+    std::array::from_fn(|n| {
+        let next = coupling(n as f64 + 1.0);
+        (1.0 / next, coupling(n as f64) / next)
+    })
+});
 
 /// Fills `values` with the orthonormal polynomials √(2n+1) Pₙ(2x − 1).
 pub fn evaluate(x: f64, values: &mut [f64]) {
     let t = 2.0 * x - 1.0;
     let (mut previous, mut current) = (0.0, 1.0);
-    for (n, value) in values.iter_mut().enumerate() {
-        let n = n as f64;
-        *value = (2.0 * n + 1.0).sqrt() * current;
-        (previous, current) = (current, ((2.0 * n + 1.0) * t * current - n * previous) / (n + 1.0));
+    for (&(a, b), value) in RECURRENCE[..values.len()].iter().zip(values) {
+        *value = current;
+        (previous, current) = (current, a * t * current - b * previous);
     }
+}
+
+/// `[a][b]`: coefficient a, on `start..start + length`, of polynomial b. It is zero for a > b.
+pub fn restriction(order: usize, start: f64, length: f64) -> Vec<f64> {
+    let rule = GaussRule::new(order);
+    let (mut part, mut whole) = (vec![0.0; order], vec![0.0; order]);
+    let mut matrix = vec![0.0; order * order];
+    for (&node, &weight) in rule.nodes.iter().zip(&rule.weights) {
+        evaluate(node, &mut part);
+        evaluate(start + length * node, &mut whole);
+        for a in 0..order {
+            (a..order).for_each(|b| matrix[a * order + b] += weight * part[a] * whole[b]);
+        }
+    }
+    matrix[0] = 1.0;
+    matrix
 }
 
 /// The Gauss–Legendre rule on [0, 1], with ascending nodes.

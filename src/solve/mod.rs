@@ -1,9 +1,19 @@
 //! From a problem and a source to fields that keep the tolerance.
 
+mod assess;
+mod demand;
+mod margins;
+mod memory;
+mod points;
 mod problem;
+mod record;
+mod refine;
 mod report;
 mod solution;
+mod solver;
+mod survey;
+mod weights;
 
 pub use problem::{Problem, Settings};
-pub use report::{Forecast, Report, Timings, WarmCalls};
-pub use solution::{FieldShape, Leaf, Refusal, Solution, TargetPoints, forecast};
+pub use report::{FieldShape, Forecast, Leaf, Refusal, Report, WarmCalls};
+pub use solution::{Solution, TargetPoints, forecast};

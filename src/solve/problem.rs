@@ -1,8 +1,8 @@
 //! What to solve, and how well.
 
-use crate::Result;
-use crate::kernel::{Equation, Field};
+use crate::kernel::{Equation, Field, Green};
 use crate::region::Region;
+use crate::{Error, Result};
 use serde::Serialize;
 
 /// The integral u = scale · G ∗ f, less the source f.
@@ -39,9 +39,156 @@ pub struct Settings {
     pub max_level: u32,
 }
 
+/// The highest order of the leaves.
+pub const MOST_ORDER: usize = 24;
+
+/// The deepest level: about where a leaf's nodes stop being distinct numbers.
+pub const MOST_LEVEL: u32 = 40;
+
+/// The most wavelengths along the domain's longest side, in 2D and in 3D.
+const MOST_WAVELENGTHS: [f64; 2] = [400.0, 24.0];
+
+/// The most decay lengths along the domain's longest side.
+const MOST_DECAY_LENGTHS: f64 = 1e6;
+
+/// Lengths, and products of a rate with the domain's size, must lie within this factor of one.
+const MOST_SCALE: f64 = 1e50;
+
+fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Input(message())) }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { tolerance: 1e-6, order: None, min_level: 0, max_level: 30 }
+    }
+}
+
+impl Settings {
+    /// Whether the user has fixed the tree, so that the tolerance governs the operator alone.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.order.is_some() && self.min_level == self.max_level
+    }
+
+    fn validate(&self) -> Result<()> {
+        let Self { tolerance, order, min_level, max_level } = *self;
+        if 0.0 < tolerance && tolerance < 1e-12 {
+            return Err(Error::Refused(format!(
+                "solver.tolerance is {tolerance:e}, past what rounding allows; the least is 1e-12"
+            )));
+        }
+        require((1e-12..=1e-2).contains(&tolerance), || {
+            format!("solver.tolerance is {tolerance:e}, but must be from 1e-12 to 1e-2")
+        })?;
+        require(order.is_none_or(|order| (2..=MOST_ORDER).contains(&order)), || {
+            format!("solver.order must be from 2 to {MOST_ORDER}")
+        })?;
+        require(max_level <= MOST_LEVEL, || {
+            format!("solver.max-level is {max_level}, but must be at most {MOST_LEVEL}")
+        })?;
+        require(min_level <= max_level, || {
+            format!("solver.min-level is {min_level}, above solver.max-level, {max_level}")
+        })
+    }
+}
+
 impl Problem {
     /// Checks every range and combination that does not need the source's values.
-    pub fn validate(&self, _settings: &Settings, _source_components: usize) -> Result<()> {
-        Ok(())
+    pub(crate) fn validate(&self, settings: &Settings, source_components: usize) -> Result<()> {
+        self.validate_domain()?;
+        self.validate_kernel()?;
+        let (main, wanted) = (self.equation.field(), self.green(self.equation.field()).inputs.len());
+        require(!self.fields.is_empty(), || "output.fields is empty".into())?;
+        for field in &self.fields {
+            let pressure = self.equation.pressure(self.domain.dim).is_some();
+            require([main, Field::Gradient].contains(field) || (*field == Field::Pressure && pressure), || {
+                let others = if pressure { ", pressure" } else { "" };
+                format!("output.fields has {field:?}, but this kernel gives {main:?}{others} and gradient")
+                    .to_lowercase()
+            })?;
+        }
+        require(source_components == wanted, || {
+            format!("source has {source_components} components, but this kernel in {}D takes {wanted}", self.domain.dim)
+        })?;
+        settings.validate()
+    }
+
+    /// The Green's function of a field, or of the field that it is the gradient of.
+    pub(crate) fn green(&self, field: Field) -> Green {
+        let pressure = self.equation.pressure(self.domain.dim).filter(|_| field == Field::Pressure);
+        let green = pressure.unwrap_or_else(|| self.equation.green(self.domain.dim));
+        if self.dipole { green.dipole() } else { green }
+    }
+
+    /// The domain's longest side.
+    pub(crate) fn size(&self) -> f64 {
+        (0..self.domain.dim).map(|axis| self.domain.side(axis)).fold(0.0, f64::max)
+    }
+
+    fn validate_domain(&self) -> Result<()> {
+        let domain = &self.domain;
+        require((2..=3).contains(&domain.dim), || "domain must have two or three dimensions".into())?;
+        for axis in 0..domain.dim {
+            let (side, name) = (domain.side(axis), ["x", "y", "z"][axis]);
+            require(side > 0.0, || format!("domain.upper must lie above domain.lower, but along {name} it does not"))?;
+            require((1.0 / MOST_SCALE..=MOST_SCALE).contains(&side), || {
+                format!("domain is {side:e} long along {name}; use units in which that is from 1e-50 to 1e50")
+            })?;
+        }
+        require(self.periodic || !self.neutralize, || "domain.background needs domain.boundary = \"periodic\"".into())
+    }
+
+    fn validate_kernel(&self) -> Result<()> {
+        require(self.scale.is_finite(), || "kernel.scale must be finite".into())?;
+        let positive = |name: &str, value: f64| {
+            require(value > 0.0 && value.is_finite(), || format!("kernel.{name} is {value}, but must be positive"))
+        };
+        let (name, slowest, fastest) = match self.equation {
+            Equation::Laplace | Equation::BiotSavart => return Ok(()),
+            Equation::Stokes { viscosity } => {
+                let unsupported = self.dipole && self.fields.contains(&Field::Pressure);
+                require(!unsupported, || "output.fields: the pressure of a dipole density is not supported".into())?;
+                return positive("viscosity", viscosity);
+            }
+            Equation::Yukawa { lambda } => positive("lambda", lambda).map(|()| ("lambda", lambda, lambda))?,
+            Equation::CahnHilliard { b, c } => {
+                positive("b", b).and(positive("c", c))?;
+                require(b * b > 4.0 * c, || {
+                    format!("kernel.b and kernel.c must have b² > 4c, but b² = {} and 4c = {}", b * b, 4.0 * c)
+                })?;
+                ("b", (c / b).sqrt(), b.sqrt())
+            }
+            Equation::Helmholtz { wavenumber: [re, im] } => {
+                require(re >= 0.0 && im >= 0.0 && (re + im).is_finite() && re + im > 0.0, || {
+                    format!("kernel.wavenumber is [{re}, {im}], but both parts must be at least 0, and not both 0")
+                })?;
+                self.validate_waves(re, re.hypot(im))?;
+                ("wavenumber", re.hypot(im), im)
+            }
+        };
+        require(slowest * self.size() >= 1.0 / MOST_SCALE, || {
+            format!("kernel.{name} times the domain's size must be at least 1e-50")
+        })?;
+        match fastest * self.size() {
+            lengths if lengths > MOST_DECAY_LENGTHS => Err(Error::Refused(format!(
+                "kernel.{name} puts {lengths:.1e} decay lengths across the domain, past the limit of {MOST_DECAY_LENGTHS:e}; shrink the domain"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn validate_waves(&self, real_part: f64, modulus: f64) -> Result<()> {
+        let (waves, most) = (modulus * self.size() / std::f64::consts::TAU, MOST_WAVELENGTHS[self.domain.dim - 2]);
+        let message = match real_part > 0.0 {
+            true if self.periodic => {
+                "domain.boundary = \"periodic\" is not supported for helmholtz; use \"free\"".into()
+            }
+            true if waves > most => format!(
+                "kernel.wavenumber puts {waves:.0} wavelengths across the domain, past the limit of {most} in {}D; lower it or shrink the domain",
+                self.domain.dim
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::Refused(message))
     }
 }

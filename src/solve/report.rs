@@ -1,5 +1,7 @@
 //! What a solve says about itself.
 
+use crate::Error;
+use crate::region::Region;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -53,10 +55,32 @@ pub struct WarmCalls {
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Forecast {
-    pub leaves: Vec<super::Leaf>,
+    pub leaves: Vec<Leaf>,
     pub order: usize,
     /// For each rank.
     pub host_bytes: Vec<u64>,
     /// For each rank.
     pub device_bytes: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Leaf {
+    pub region: Region,
+    pub level: u32,
+    pub rank: usize,
+}
+
+/// The values of a field at one point: `[axes...][re, im]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FieldShape {
+    /// Empty for a scalar; a derivative's axis comes last.
+    pub axes: Vec<usize>,
+    pub complex: bool,
+}
+
+/// An error, with what was known when it arose.
+#[derive(Debug)]
+pub struct Refusal {
+    pub error: Error,
+    pub report: Box<Report>,
 }

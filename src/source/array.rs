@@ -47,8 +47,7 @@ pub struct Stored(ArrayHeader, ArrayD<f64>, pub std::sync::Arc<std::sync::atomic
 impl Stored {
     pub fn new(shape: &[usize], mut value: impl FnMut(&[usize]) -> f64) -> Self {
         let grain = vec![1; shape.len()];
-        let header =
-            ArrayHeader { name: "data".into(), shape: shape.into(), complex: false, grain };
+        let header = ArrayHeader { name: "data".into(), shape: shape.into(), complex: false, grain };
         Self(header, ArrayD::from_shape_fn(shape, |index| value(index.slice())), Default::default())
     }
 }

@@ -50,10 +50,8 @@ impl BoxTree {
 
     /// The boxes that meet `cell`, in their first order.
     pub fn meeting(&self, cell: &Region) -> Vec<usize> {
-        let meets = |other: &Region| {
-            (0..cell.dim)
-                .all(|a| other.lower[a] <= cell.upper[a] && cell.lower[a] <= other.upper[a])
-        };
+        let meets =
+            |other: &Region| (0..cell.dim).all(|a| other.lower[a] <= cell.upper[a] && cell.lower[a] <= other.upper[a]);
         let (mut found, mut pending) = (Vec::new(), vec![&self.0[..]]);
         while let Some(entries) = pending.pop() {
             let middle = entries.len() / 2;

@@ -98,8 +98,7 @@ impl Source for Gaussians {
         let near = self.supports.meeting(cell).into_iter().map(|index| &self.terms[index]);
         let narrow = near.filter(|term| term.sigma < longest / rule.order() as f64);
         let missed: f64 = narrow.map(|term| term.departure(cell, rule, &nodes)).sum();
-        let is_news =
-            missed > negligible && missed > CellPolynomial { cell, rule, values }.visible_error();
+        let is_news = missed > negligible && missed > CellPolynomial { cell, rule, values }.visible_error();
         if is_news { missed } else { 0.0 }
     }
 }

@@ -38,8 +38,7 @@ impl Piecewise {
     pub fn new(leaves: Vec<Region>, order: usize, array: Box<dyn Array>) -> Result<Self> {
         let header = array.header();
         let fault = |cause: String| Error::Input(format!("{}: {cause}", header.name));
-        let domain =
-            leaves.iter().copied().reduce(hull).ok_or(fault("the tree is empty".into()))?;
+        let domain = leaves.iter().copied().reduce(hull).ok_or(fault("the tree is empty".into()))?;
         let wanted = [vec![leaves.len()], vec![order; domain.dim]].concat();
         if !matches!(header.shape.strip_prefix(&wanted[..]), Some([] | [1..=3])) {
             return Err(fault(format!(
@@ -55,18 +54,9 @@ impl Piecewise {
             return Err(fault("the leaves of the tree overlap or leave gaps".into()));
         }
         let leaves_per_block = LEAST_LEAVES_PER_BLOCK.next_multiple_of(header.grain[0]);
-        let leaf_bytes =
-            header.shape[1..].iter().product::<usize>() * if header.complex { 16 } else { 8 };
+        let leaf_bytes = header.shape[1..].iter().product::<usize>() * if header.complex { 16 } else { 8 };
         let blocks = Recent::new(CACHE_BYTES, leaves_per_block * leaf_bytes);
-        Ok(Self {
-            domain,
-            leaves,
-            finder,
-            rule: GaussRule::new(order),
-            array,
-            leaves_per_block,
-            blocks,
-        })
+        Ok(Self { domain, leaves, finder, rule: GaussRule::new(order), array, leaves_per_block, blocks })
     }
 
     /// A leaf's values, as `[component][re, im][x][y][z]`.
@@ -164,11 +154,8 @@ impl Source for Piecewise {
         for overlap in self.overlaps(cell, on_cell) {
             // Sampling the cell's children will report the error.
             let Ok(Overlap { given, pairs }) = overlap else { return f64::INFINITY };
-            let at_points =
-                |side: usize, plane| apply([0, 1, 2].map(|a| pairs[a][side].as_ref()), plane);
-            for (given, own) in
-                given.chunks(self.nodes(&self.rule)).zip(values.chunks(self.nodes(rule)))
-            {
+            let at_points = |side: usize, plane| apply([0, 1, 2].map(|a| pairs[a][side].as_ref()), plane);
+            for (given, own) in given.chunks(self.nodes(&self.rule)).zip(values.chunks(self.nodes(rule))) {
                 worst = worst.max(distance(&at_points(0, own), &at_points(1, given)));
             }
         }

@@ -50,13 +50,9 @@ impl CellPolynomial<'_> {
     /// Each plane's value at a point.
     pub fn at(&self, point: &Point) -> Vec<f64> {
         let Self { cell, rule, values } = self;
-        let basis =
-            |axis: usize| lagrange(rule, (point[axis] - cell.lower[axis]) / cell.side(axis));
+        let basis = |axis: usize| lagrange(rule, (point[axis] - cell.lower[axis]) / cell.side(axis));
         let bases: Vec<_> = (0..cell.dim).map(basis).collect();
-        let value = |plane| {
-            bases[1..].iter().fold(contract(&bases[0], plane), |rest, next| contract(next, &rest))
-                [0]
-        };
+        let value = |plane| bases[1..].iter().fold(contract(&bases[0], plane), |rest, next| contract(next, &rest))[0];
         values.chunks(rule.order().pow(cell.dim as u32)).map(value).collect()
     }
 
@@ -71,8 +67,7 @@ impl CellPolynomial<'_> {
                 legendre::evaluate(node, &mut basis);
                 weight * basis[degree] * (2.0 * degree as f64 + 1.0).sqrt()
             };
-            let weights: Vec<_> =
-                self.rule.nodes.iter().zip(&self.rule.weights).map(weight).collect();
+            let weights: Vec<_> = self.rule.nodes.iter().zip(&self.rule.weights).map(weight).collect();
             for axis in 0..self.cell.dim {
                 let slabs = self.values.chunks(order.pow(axis as u32 + 1));
                 let size = |slab: &[f64]| match axis {

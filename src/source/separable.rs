@@ -39,16 +39,11 @@ pub fn interpolation(rule: &GaussRule, points: &[f64]) -> Mat<f64> {
 /// The nodes of `quadrature` on a part of [0, 1], and the matrix from a function's values there to
 /// that part's share of its L2 projection at the nodes of `rule`. The rule's Lagrange polynomials
 /// are orthogonal with ‖ℓᵢ‖² = wᵢ, so the projection at node i is ∫ℓᵢf / wᵢ.
-pub fn projection(
-    rule: &GaussRule,
-    quadrature: &GaussRule,
-    part: [f64; 2],
-) -> (Vec<f64>, Mat<f64>) {
+pub fn projection(rule: &GaussRule, quadrature: &GaussRule, part: [f64; 2]) -> (Vec<f64>, Mat<f64>) {
     let length = part[1] - part[0];
     let points: Vec<_> = quadrature.nodes.iter().map(|node| part[0] + length * node).collect();
     let basis = interpolation(rule, &points);
-    let entry =
-        |i: usize, q: usize| basis[(q, i)] * length * quadrature.weights[q] / rule.weights[i];
+    let entry = |i: usize, q: usize| basis[(q, i)] * length * quadrature.weights[q] / rule.weights[i];
     let matrix = Mat::from_fn(rule.order(), points.len(), entry);
     (points, matrix)
 }

@@ -26,8 +26,7 @@ pub fn by_sampling<S: Source + ?Sized>(source: &S, domain: &Region) -> Result<Su
     let rule = GaussRule::new(ORDER);
     let planes = source.components() * (1 + usize::from(source.is_complex()));
     let mut values = vec![0.0; planes * ORDER.pow(domain.dim as u32)];
-    let mut greatest =
-        |cell: &Region| source.sample(cell, &rule, &mut values).map(|()| magnitude(&values));
+    let mut greatest = |cell: &Region| source.sample(cell, &rule, &mut values).map(|()| magnitude(&values));
     let (inside, mut edge) = (greatest(domain)?, 0.0f64);
     for axis in 0..domain.dim {
         let (mut first, mut last) = (*domain, *domain);

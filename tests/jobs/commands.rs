@@ -7,9 +7,7 @@ const BLOB: &str = "exp(-160*(x^2 + y^2))";
 #[test]
 fn check_counts_each_ranks_leaves_and_writes_nothing() {
     let folder = Folder::new();
-    folder.write_case(
-        &Case::planar(BLOB).with("solver = { order = 6, min-level = 3, max-level = 3 }"),
-    );
+    folder.write_case(&Case::planar(BLOB).with("solver = { order = 6, min-level = 3, max-level = 3 }"));
     let plan = folder.mpirun(2, &["check", "case.toml"]).run().ok().stdout;
     assert!(plan.contains("64 leaves of order 6 on levels 3 to 3, 2304 nodes"), "{plan}");
     assert_eq!(plan.matches("on the device").count(), 2, "{plan}");
@@ -21,11 +19,9 @@ fn bench_prints_its_series_alone_and_needs_a_named_device() {
     let folder = Folder::new();
     folder.write_case(&Case::planar(BLOB).without("backend-opencl"));
     folder.volx(&["bench", "case.toml"]).run().fails(2, &["auto", "--device"]);
-    let arguments =
-        ["bench", "case.toml", "--device=portable", "--repeats=4", "--profile", "--json"];
+    let arguments = ["bench", "case.toml", "--device=portable", "--repeats=4", "--profile", "--json"];
     let record = folder.mpirun(2, &arguments).run().json();
-    let mut series: Vec<f64> =
-        serde_json::from_value(record["seconds"]["warm-series"].clone()).unwrap();
+    let mut series: Vec<f64> = serde_json::from_value(record["seconds"]["warm-series"].clone()).unwrap();
     series.sort_by(f64::total_cmp);
     assert!(series.len() == 4 && series[0] > 0.0);
     assert_eq!(record["seconds"]["warm-median"], (series[1] + series[2]) / 2.0);
@@ -42,11 +38,7 @@ fn another_program_can_fill_the_tree_of_a_case_without_a_source() {
     let tree = folder.open("result.nodes.h5");
     assert_eq!(tree.shape("tree/points"), [64, 10, 10, 2]);
     let points = tree.values("tree/points");
-    assert_within(
-        &points,
-        &tree.nodes().into_iter().flat_map(|node| node.0).collect::<Vec<_>>(),
-        1e-15,
-    );
+    assert_within(&points, &tree.nodes().into_iter().flat_map(|node| node.0).collect::<Vec<_>>(), 1e-15);
 
     // The Laplacian of exp(−60 r²), negated.
     let squares = points.chunks(2).map(|at| at[0] * at[0] + at[1] * at[1]);

@@ -44,8 +44,7 @@ const H2_EXPONENT: f64 = 0.8;
 /// Two electrons in the sum of exp(−0.4 r²) about each nucleus, as three Gaussian charges.
 fn h2_charges() -> [(f64, [f64; 3]); 3] {
     let overlap = (-H2_EXPONENT * 0.7 * 0.7).exp();
-    [(1.0, -0.7), (2.0 * overlap, 0.0), (1.0, 0.7)]
-        .map(|(q, x)| (q / (1.0 + overlap), [x, 0.0, 0.0]))
+    [(1.0, -0.7), (2.0 * overlap, 0.0), (1.0, 0.7)].map(|(q, x)| (q / (1.0 + overlap), [x, 0.0, 0.0]))
 }
 
 fn h2_cube() -> Vec<u8> {
@@ -104,8 +103,7 @@ fn blocks_npy() -> Vec<u8> {
 fn anomaly(station: &[f64]) -> f64 {
     let corner_term = |block: [i32; 3], corner: u32| {
         let offset = |axis: usize| f64::from(block[axis] + (corner >> axis & 1) as i32) * 100.0;
-        let (x, y, z) =
-            (offset(0) - station[0], offset(1) - station[1], offset(2) - 600.0 - station[2]);
+        let (x, y, z) = (offset(0) - station[0], offset(1) - station[1], offset(2) - 600.0 - station[2]);
         let r = (x * x + y * y + z * z).sqrt();
         let sign = if corner.count_ones() % 2 == 1 { 1.0 } else { -1.0 };
         sign * (x * (y + r).ln() + y * (x + r).ln() - z * (x * y / (z * r)).atan())
@@ -153,8 +151,7 @@ fn the_gravity_guide_gives_the_pull_of_its_prisms() {
     let folder = follow(page);
     let result = folder.open("input/gravity/result.h5");
     let exact: Vec<f64> = result.values("targets/stations/points").chunks(3).map(anomaly).collect();
-    let vertical: Vec<_> =
-        result.values("targets/stations/gradient").chunks(3).map(|g| g[2]).collect();
+    let vertical: Vec<_> = result.values("targets/stations/gradient").chunks(3).map(|g| g[2]).collect();
     assert_within(&vertical, &exact, 1e-3);
     assert_quoted(page, &exact, 4);
     assert!(!result.has("fields"));
@@ -175,8 +172,7 @@ fn the_cloud_guide_resolves_every_scale() {
         };
         record["parameters"]["source"]["gaussians"].as_array().unwrap().iter().map(term).sum()
     };
-    let exact: Vec<f64> =
-        result.values("targets/centres/points").chunks(3).map(potential).collect();
+    let exact: Vec<f64> = result.values("targets/centres/points").chunks(3).map(potential).collect();
     assert_within(&result.values("targets/centres/potential"), &exact, 1e-4);
     assert_quoted(page, &exact, 4);
 }
@@ -198,10 +194,7 @@ fn every_example_case_is_sound() {
         if path.extension().is_some_and(|ending| ending == "toml") {
             let output = format!("output.file={}", folder.path("result.h5").display());
             let case = path.to_str().unwrap();
-            folder
-                .volx(&["check", case, "--set", "solver.tolerance=1e-2", "--set", &output])
-                .run()
-                .ok();
+            folder.volx(&["check", case, "--set", "solver.tolerance=1e-2", "--set", &output]).run().ok();
             checked += 1;
         }
     }

@@ -25,9 +25,7 @@ fn fields_larger_than_a_piece_arrive_in_order_from_every_rank() {
     assert_eq!(result.shape("fields/gradient"), [1 << 14, 8, 8, 2]);
     let ranks = result.values("tree/rank");
     assert!(ranks.is_sorted() && ranks.last() == Some(&2.0));
-    let parts = |path| -> Vec<f64> {
-        result.complex_values(path).iter().flat_map(|z| [z.re, z.im / 2.0]).collect()
-    };
+    let parts = |path| -> Vec<f64> { result.complex_values(path).iter().flat_map(|z| [z.re, z.im / 2.0]).collect() };
     let nodes = result.nodes();
     let potential: Vec<f64> = nodes.iter().flat_map(|(at, _)| [blob(at); 2]).collect();
     assert_within(&parts("fields/potential"), &potential, 1e-3);
@@ -56,10 +54,7 @@ fn the_record_names_the_inputs_and_the_code_but_no_folder_or_host() {
 
     let record = folder.volx(&["info", "result.h5", "--json"]).run().json();
     let input = |path: &str, name| json!({ "name": name, "sha256": hex::encode(Sha256::digest(folder.read(path))) });
-    assert_eq!(
-        record["inputs"],
-        json!([input("case.toml", "case.toml"), input("private data/p.csv", "p.csv")])
-    );
+    assert_eq!(record["inputs"], json!([input("case.toml", "case.toml"), input("private data/p.csv", "p.csv")]));
     assert_eq!(record["parameters"]["kernel"]["scale"], 6.0);
     assert_eq!(record["parameters"]["solver"]["min-level"], 1);
     assert_eq!(record["ranks"][1]["thread-caps"]["OMP_NUM_THREADS"], "1");
@@ -75,9 +70,7 @@ fn the_record_names_the_inputs_and_the_code_but_no_folder_or_host() {
     assert!(!raw.contains("private data") && !raw.contains(env!("CARGO_TARGET_TMPDIR")));
     let host = folder.command("uname", &["-n"]).run().ok().stdout;
     let text = record.to_string();
-    assert!(
-        !text.split(|c: char| !c.is_alphanumeric() && c != '-').any(|word| word == host.trim())
-    );
+    assert!(!text.split(|c: char| !c.is_alphanumeric() && c != '-').any(|word| word == host.trim()));
 }
 
 #[test]

@@ -113,9 +113,8 @@ impl Document {
 
     fn is_overridden(&self, key: &str) -> bool {
         let is_written = self.line_of(key, true).is_some();
-        let within = |inner: &str, outer: &str| {
-            steps(inner).take(steps(outer).count()).eq(steps(outer)) && !outer.is_empty()
-        };
+        let within =
+            |inner: &str, outer: &str| steps(inner).take(steps(outer).count()).eq(steps(outer)) && !outer.is_empty();
         self.overrides.iter().any(|(set, _)| within(key, set) || (!is_written && within(set, key)))
     }
 
@@ -146,12 +145,7 @@ impl Document {
         Error::Input(format!("{}:{number}: {cause}\n    {shown}", self.path.display()))
     }
 
-    fn replace_variables(
-        &self,
-        value: &mut Value,
-        key: &str,
-        lookup: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<()> {
+    fn replace_variables(&self, value: &mut Value, key: &str, lookup: &dyn Fn(&str) -> Option<String>) -> Result<()> {
         match value {
             Value::String(text) => {
                 *text = variables::substitute(text, lookup).map_err(|e| self.error(key, &e))?;

@@ -19,18 +19,13 @@ pub fn mend(line: &str) -> Option<(&'static str, String)> {
     if let Some((first, _)) = line.split_once('\r') {
         return Some(("lines must end in LF or CRLF, not in a bare CR", first.to_owned()));
     }
-    let plain: String = line
-        .chars()
-        .map(|c| TYPOGRAPHIC.iter().find(|pair| pair.0 == c).map_or(c, |pair| pair.1))
-        .collect();
+    let plain: String =
+        line.chars().map(|c| TYPOGRAPHIC.iter().find(|pair| pair.0 == c).map_or(c, |pair| pair.1)).collect();
     if plain != line && parses(&plain) {
         return Some(("typographic quotes, dashes and spaces are not TOML", plain));
     }
     if plain.starts_with(';') || plain.starts_with("//") {
-        return Some((
-            "comments start with #",
-            format!("#{}", plain.trim_start_matches([';', '/'])),
-        ));
+        return Some(("comments start with #", format!("#{}", plain.trim_start_matches([';', '/']))));
     }
     let (key, value) = plain.split_once('=').or_else(|| plain.split_once(':'))?;
     let (key, value) = (key.trim(), value.split(['#', ';']).next()?.trim().trim_end_matches(','));
@@ -81,18 +76,11 @@ fn number(text: &str) -> Option<f64> {
 pub fn reword(message: &str) -> String {
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     match quoted.split_first() {
-        Some((given, known)) if message.starts_with("unknown field") => {
-            unknown("key", given, known)
-        }
-        Some((given, known)) if message.starts_with("unknown variant") => {
-            unknown("value", given, known)
-        }
+        Some((given, known)) if message.starts_with("unknown field") => unknown("key", given, known),
+        Some((given, known)) if message.starts_with("unknown variant") => unknown("value", given, known),
         Some((key, _)) if message.starts_with("missing field") => format!("`{key}` is missing"),
         _ if message.contains("expected struct") => {
-            format!(
-                "{}expected a table",
-                reword(message.split("expected struct").next().unwrap_or(""))
-            )
+            format!("{}expected a table", reword(message.split("expected struct").next().unwrap_or("")))
         }
         _ => message
             .replace("invalid type: sequence", "found a list")

@@ -53,12 +53,10 @@ impl KernelTable {
         Ok(match self.name {
             Name::Laplace => Equation::Laplace,
             Name::Yukawa => Equation::Yukawa { lambda: needed("lambda", self.lambda)? },
-            Name::Helmholtz => Equation::Helmholtz {
-                wavenumber: self.wavenumber.ok_or_else(|| missing("wavenumber"))?.0,
-            },
-            Name::CahnHilliard => {
-                Equation::CahnHilliard { b: needed("b", self.b)?, c: needed("c", self.c)? }
+            Name::Helmholtz => {
+                Equation::Helmholtz { wavenumber: self.wavenumber.ok_or_else(|| missing("wavenumber"))?.0 }
             }
+            Name::CahnHilliard => Equation::CahnHilliard { b: needed("b", self.b)?, c: needed("c", self.c)? },
             Name::Stokes => Equation::Stokes { viscosity: self.viscosity.map_or(1.0, |n| n.0) },
             Name::BiotSavart => Equation::BiotSavart,
         })

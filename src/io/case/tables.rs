@@ -104,11 +104,7 @@ impl SolverTable {
     }
 }
 
-fn count<T: TryFrom<i64>>(
-    value: Option<Integer>,
-    key: &str,
-    document: &Document,
-) -> Result<Option<T>> {
+fn count<T: TryFrom<i64>>(value: Option<Integer>, key: &str, document: &Document) -> Result<Option<T>> {
     let Some(Integer(value)) = value else { return Ok(None) };
     let fault = if value < 0 { "negative" } else { "far too large" };
     T::try_from(value).map(Some).map_err(|_| document.error(key, &format!("{value} is {fault}")))

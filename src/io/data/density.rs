@@ -66,20 +66,12 @@ impl Setting<'_> {
         if self.domain.is_some_and(|given| !coincide(&given, &own, 1e-6)) {
             let (lower, upper) = (&own.lower[..own.dim], &own.upper[..own.dim]);
             let cure = "remove `lower` and `upper` from [domain]";
-            return Err(fault(
-                path,
-                format!("it brings its own box, {lower:?} to {upper:?}; {cure}"),
-            ));
+            return Err(fault(path, format!("it brings its own box, {lower:?} to {upper:?}; {cure}")));
         }
         Ok(own)
     }
 
-    pub fn ready(
-        self,
-        source: impl Source + 'static,
-        domain: Region,
-        inputs: Vec<PathBuf>,
-    ) -> OpenSource {
+    pub fn ready(self, source: impl Source + 'static, domain: Region, inputs: Vec<PathBuf>) -> OpenSource {
         let (source, periodic) = (Box::new(source), self.periodic);
         OpenSource { source, domain, inputs, notes: vec![], cube: None, grid: None, periodic }
     }

@@ -33,8 +33,7 @@ pub struct Dataset {
 impl H5 {
     pub fn open(path: &Path) -> Result<Self> {
         file::open(path)?;
-        let file = hdf5::File::open(path)
-            .map_err(|error| fault(path, format!("cannot be read as HDF5: {error}")))?;
+        let file = hdf5::File::open(path).map_err(|error| fault(path, format!("cannot be read as HDF5: {error}")))?;
         Ok(Self { file, path: path.into() })
     }
 
@@ -52,8 +51,7 @@ impl H5 {
 
     /// The named dataset, or the file's only one.
     pub fn dataset(&self, name: Option<&str>) -> Result<Dataset> {
-        let choices =
-            |cause: &str| fault(&self.path, format!("{cause}; it holds {:?}", self.listing()));
+        let choices = |cause: &str| fault(&self.path, format!("{cause}; it holds {:?}", self.listing()));
         let name = match name {
             Some(name) => name.to_owned(),
             None => match <[String; 1]>::try_from(self.listing()) {
@@ -61,18 +59,13 @@ impl H5 {
                 Err(_) => return Err(choices("set `dataset` to choose one")),
             },
         };
-        let dataset = self
-            .file
-            .dataset(&name)
-            .map_err(|_| choices(&format!("there is no dataset {name}")))?;
+        let dataset = self.file.dataset(&name).map_err(|_| choices(&format!("there is no dataset {name}")))?;
         let label = format!("{}, dataset {name}", self.path.display());
         let unusable = |cause: &str| Err(Error::Input(format!("{label}: {cause}")));
         let complex = match dataset.dtype().and_then(|dtype| dtype.to_descriptor()) {
             Ok(TypeDescriptor::Compound(compound)) => {
                 if !compound.fields.iter().map(|field| field.name.as_str()).eq(["r", "i"]) {
-                    return unusable(
-                        "a compound type must be a complex number with the fields r and i",
-                    );
+                    return unusable("a compound type must be a complex number with the fields r and i");
                 }
                 true
             }
@@ -94,14 +87,11 @@ impl H5 {
 
     /// The leaves and the order of a tree as a result file holds it.
     pub fn tree(&self) -> Result<(Vec<Region>, usize)> {
-        let [lower, upper, nodes] =
-            ["/tree/lower", "/tree/upper", "/tree/nodes"].map(|name| self.dataset(Some(name)));
+        let [lower, upper, nodes] = ["/tree/lower", "/tree/upper", "/tree/nodes"].map(|name| self.dataset(Some(name)));
         let (lower, upper, nodes) = (lower?, upper?, nodes?);
-        let (&[leaves @ ..=MOST_LEAVES, dim @ 2..=3], &[order @ ..=MOST_ORDER], true) = (
-            &lower.header.shape[..],
-            &nodes.header.shape[..],
-            lower.header.shape == upper.header.shape,
-        ) else {
+        let (&[leaves @ ..=MOST_LEAVES, dim @ 2..=3], &[order @ ..=MOST_ORDER], true) =
+            (&lower.header.shape[..], &nodes.header.shape[..], lower.header.shape == upper.header.shape)
+        else {
             return Err(fault(
                 &self.path,
                 format!(
@@ -114,12 +104,9 @@ impl H5 {
         if GaussRule::new(order).nodes.iter().zip(&given).any(|(a, b)| (a - b).abs() > 1e-12) {
             return Err(fault(&self.path, "/tree/nodes is not the Gauss–Legendre rule on [0, 1]"));
         }
-        let (lower, upper) =
-            (lower.read_finite(&[0..leaves, 0..dim])?, upper.read_finite(&[0..leaves, 0..dim])?);
-        let corner =
-            |all: &ArrayD<f64>, leaf| [0, 1, 2].map(|a| *all.get([0, leaf, a]).unwrap_or(&0.0));
-        let region =
-            |leaf| Region { dim, lower: corner(&lower, leaf), upper: corner(&upper, leaf) };
+        let (lower, upper) = (lower.read_finite(&[0..leaves, 0..dim])?, upper.read_finite(&[0..leaves, 0..dim])?);
+        let corner = |all: &ArrayD<f64>, leaf| [0, 1, 2].map(|a| *all.get([0, leaf, a]).unwrap_or(&0.0));
+        let region = |leaf| Region { dim, lower: corner(&lower, leaf), upper: corner(&upper, leaf) };
         Ok(((0..leaves).map(region).collect(), order))
     }
 }
@@ -130,11 +117,9 @@ impl Array for Dataset {
     }
 
     fn read(&self, block: &[Range<usize>]) -> Result<ArrayD<f64>> {
-        let slab =
-            Hyperslab::from(block.iter().cloned().map(SliceOrIndex::from).collect::<Vec<_>>());
+        let slab = Hyperslab::from(block.iter().cloned().map(SliceOrIndex::from).collect::<Vec<_>>());
         let failed = |error: hdf5::Error| {
-            let hint =
-                "; if it is compressed by a plugin, set HDF5_PLUGIN_PATH or rewrite it with gzip";
+            let hint = "; if it is compressed by a plugin, set HDF5_PLUGIN_PATH or rewrite it with gzip";
             let hint = if self.dataset.is_chunked() { hint } else { "" };
             Error::Input(format!("{}: cannot be read as numbers: {error}{hint}", self.header.name))
         };

@@ -90,9 +90,8 @@ fn read_header(file: &File) -> std::result::Result<(NpyHeader, usize), String> {
     if extents.map(|extent| extent.max(1.0)).product::<f64>() > 2f64.powi(60) {
         return Err("the header claims more values than any file holds".into());
     }
-    let header = NpyHeader::from_reader(&bytes[..]).map_err(|error| {
-        format!("the header is damaged: {}", error.to_string().lines().next().unwrap_or_default())
-    })?;
+    let header = NpyHeader::from_reader(&bytes[..])
+        .map_err(|error| format!("the header is damaged: {}", error.to_string().lines().next().unwrap_or_default()))?;
     Ok((header, start + length))
 }
 
@@ -109,9 +108,7 @@ impl Npy {
         let mut header = file::array_header(path.display().to_string(), shape, complex)?;
         let needed = start as u64 + npy.len() * kind.size_field();
         if length < needed {
-            let cause = format!(
-                "the file is cut off: it has {length} bytes, and its header needs {needed}"
-            );
+            let cause = format!("the file is cut off: it has {length} bytes, and its header needs {needed}");
             return Err(fault(path, cause));
         }
         let fortran = npy.order() == Order::Fortran;
@@ -119,16 +116,7 @@ impl Npy {
             header.grain = reversed(&file::grain(&reversed(&header.shape)));
         }
         let big_endian = kind.endianness() == Endianness::Big;
-        Ok(Self {
-            header,
-            path: path.into(),
-            file,
-            start: start as u64,
-            fortran,
-            big_endian,
-            width,
-            decode,
-        })
+        Ok(Self { header, path: path.into(), file, start: start as u64, fortran, big_endian, width, decode })
     }
 
     /// A block's bytes. `shape` and `block` have the file's fastest axis last.

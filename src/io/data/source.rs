@@ -9,9 +9,7 @@ use super::gaussians::{self, GaussianTable};
 use super::h5::H5;
 use super::npy::Npy;
 use crate::region::Region;
-use crate::source::{
-    Array, AxisOrder, Expression, Grid, GridOptions, Interpolation, Piecewise, Sampling,
-};
+use crate::source::{Array, AxisOrder, Expression, Grid, GridOptions, Interpolation, Piecewise, Sampling};
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -42,13 +40,7 @@ pub struct SourceTable {
 
 impl SourceTable {
     /// Opens the density that stands under `key` in a case file in `folder`.
-    pub fn open(
-        &self,
-        key: &str,
-        folder: &Path,
-        domain: Option<Region>,
-        periodic: bool,
-    ) -> Result<OpenSource> {
+    pub fn open(&self, key: &str, folder: &Path, domain: Option<Region>, periodic: bool) -> Result<OpenSource> {
         let setting = Setting { folder, domain, periodic };
         let (part, opened) = match (&self.expression, &self.gaussians, &self.file) {
             (Some(texts), None, None) => ("expression", self.open_expression(key, texts, setting)),
@@ -78,35 +70,22 @@ impl SourceTable {
         }
     }
 
-    fn open_expression(
-        &self,
-        key: &str,
-        texts: &TextOr<Vec<Text>>,
-        setting: Setting,
-    ) -> Result<OpenSource> {
+    fn open_expression(&self, key: &str, texts: &TextOr<Vec<Text>>, setting: Setting) -> Result<OpenSource> {
         self.allow("an expression", &[])?;
         let domain = setting.domain()?;
         let expression = match texts {
             TextOr::Text(text) => Expression::parse(text, domain.dim)?,
-            TextOr::Other(texts) if (1..=3).contains(&texts.len()) => {
-                Expression::parse_vector(texts, domain.dim)?
-            }
+            TextOr::Other(texts) if (1..=3).contains(&texts.len()) => Expression::parse_vector(texts, domain.dim)?,
             TextOr::Other(_) => return Err(Error::Input("a list has 1 to 3 components".into())),
         };
         Ok(setting.ready(expression.named(&format!("{key}.expression")), domain, vec![]))
     }
 
-    fn open_gaussians(
-        &self,
-        terms: &TextOr<Vec<GaussianTable>>,
-        setting: Setting,
-    ) -> Result<OpenSource> {
+    fn open_gaussians(&self, terms: &TextOr<Vec<GaussianTable>>, setting: Setting) -> Result<OpenSource> {
         self.allow("Gaussians", &[])?;
         let domain = setting.domain()?;
         Ok(match terms {
-            TextOr::Other(tables) => {
-                setting.ready(gaussians::from_tables(tables, domain.dim)?, domain, vec![])
-            }
+            TextOr::Other(tables) => setting.ready(gaussians::from_tables(tables, domain.dim)?, domain, vec![]),
             TextOr::Text(name) => {
                 let path = setting.folder.join(name);
                 setting.ready(gaussians::from_file(&path, domain.dim)?, domain, vec![path])
@@ -149,31 +128,20 @@ impl SourceTable {
         Ok(setting.ready(source, domain, inputs))
     }
 
-    fn open_cube(
-        &self,
-        path: &Path,
-        dataset: Option<&str>,
-        setting: Setting,
-    ) -> Result<OpenSource> {
+    fn open_cube(&self, path: &Path, dataset: Option<&str>, setting: Setting) -> Result<OpenSource> {
         // Its samples are at the centres of voxels, and saying so does no harm.
         let centred = if self.sampling == Some(Sampling::Cell) { "sampling" } else { "" };
         self.allow("a cube file", &["dataset", "interpolation", "units", centred])?;
         let (values, header, own) = Cube::open(path, self.units, dataset)?;
-        let mut open =
-            self.open_grid(path, Box::new(values), setting.own_box(path, own)?, setting)?;
+        let mut open = self.open_grid(path, Box::new(values), setting.own_box(path, own)?, setting)?;
         if self.units == Some(Units::Angstrom) {
-            open.notes.push("the cube's lengths are now in bohr, as targets must be; its values are as in the file".into());
+            open.notes
+                .push("the cube's lengths are now in bohr, as targets must be; its values are as in the file".into());
         }
         Ok(OpenSource { grid: Some(header.lattice), cube: Some(header), ..open })
     }
 
-    fn open_grid(
-        &self,
-        path: &Path,
-        array: Box<dyn Array>,
-        domain: Region,
-        setting: Setting,
-    ) -> Result<OpenSource> {
+    fn open_grid(&self, path: &Path, array: Box<dyn Array>, domain: Region, setting: Setting) -> Result<OpenSource> {
         let options = GridOptions {
             sampling: self.sampling.unwrap_or_default(),
             interpolation: self.interpolation.unwrap_or_default(),

@@ -49,12 +49,7 @@ pub struct TargetSet {
 
 impl TargetTable {
     /// Reads the points. `source_grid` is what `grid = "source"` stands for.
-    pub fn open(
-        &self,
-        folder: &Path,
-        dim: usize,
-        source_grid: Option<&Lattice>,
-    ) -> Result<TargetSet> {
+    pub fn open(&self, folder: &Path, dim: usize, source_grid: Option<&Lattice>) -> Result<TargetSet> {
         let input = self.file.as_ref().map(|file| folder.join(file));
         let (points, grid) = self
             .read(input.as_deref(), dim, source_grid)
@@ -71,15 +66,11 @@ impl TargetTable {
     ) -> Result<(Vec<Point>, Option<Lattice>)> {
         let fault = |cause: &str| Err(Error::Input(cause.into()));
         if ["", "."].contains(&self.name.as_str()) || self.name.contains(['/', '\0']) {
-            return fault(
-                "`name` names an HDF5 group, so it cannot be empty or \".\", or hold a /",
-            );
+            return fault("`name` names an HDF5 group, so it cannot be empty or \".\", or hold a /");
         }
         let names: Vec<&str> = match &self.columns {
             None => ["x", "y", "z"][..dim].into(),
-            Some(names) if names.len() == dim && file.is_some() => {
-                names.iter().map(String::as_str).collect()
-            }
+            Some(names) if names.len() == dim && file.is_some() => names.iter().map(String::as_str).collect(),
             Some(_) => return fault("`columns` goes with `file`, and has one name for each axis"),
         };
         match (&self.points, file, &self.grid) {

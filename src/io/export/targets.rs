@@ -81,12 +81,7 @@ pub fn cube(result: &ResultFile, set: StoredTargets, field: Option<&str>, to: &P
     })
 }
 
-fn write_cube_header(
-    out: &mut impl Write,
-    label: &str,
-    grid: &Lattice,
-    atoms: &[Atom],
-) -> io::Result<()> {
+fn write_cube_header(out: &mut impl Write, label: &str, grid: &Lattice, atoms: &[Atom]) -> io::Result<()> {
     writeln!(out, "{label}, from volx\nOUTER LOOP: X, MIDDLE LOOP: Y, INNER LOOP: Z")?;
     let columns = |numbers: &[f64]| numbers.iter().map(|&x| length(x)).collect::<String>();
     writeln!(out, "{:5}{}", atoms.len(), columns(&grid.lower))?;
@@ -96,9 +91,9 @@ fn write_cube_header(
         step[axis] = if grid.shape[axis] > 1 { grid.step(axis) } else { 1.0 };
         writeln!(out, "{:5}{}", grid.shape[axis], columns(&step))?;
     }
-    atoms.iter().try_for_each(|atom| {
-        writeln!(out, "{:5}{}{}", atom.number, length(atom.charge), columns(&atom.position))
-    })
+    atoms
+        .iter()
+        .try_for_each(|atom| writeln!(out, "{:5}{}{}", atom.number, length(atom.charge), columns(&atom.position)))
 }
 
 /// The usual F12.6, unless that would move the grid.

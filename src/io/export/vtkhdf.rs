@@ -21,12 +21,7 @@ const CORNERS: [[usize; 3]; 8] =
     [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]];
 
 /// Writes every volume field, or the one named, at `samples` points along each edge of a leaf.
-pub fn vtkhdf(
-    result: &ResultFile,
-    field: Option<&str>,
-    samples: Option<usize>,
-    to: &Path,
-) -> Result<()> {
+pub fn vtkhdf(result: &ResultFile, field: Option<&str>, samples: Option<usize>, to: &Path) -> Result<()> {
     let tree = result.tree()?;
     let fields = result.only(field, result.volume_fields(&tree)?)?;
     let mesh = Mesh::new(&tree, samples.unwrap_or(tree.nodes.len().clamp(2, DEFAULT_SAMPLES)));
@@ -86,8 +81,7 @@ impl<'a> Mesh<'a> {
                     let index = self.unravel(point, self.samples);
                     // This form gives a leaf's faces exactly, so that neighbours meet.
                     let shares = index.map(|index| index as f64 / (self.samples - 1) as f64);
-                    let at =
-                        |a: usize| (1.0 - shares[a]) * leaf.lower[a] + shares[a] * leaf.upper[a];
+                    let at = |a: usize| (1.0 - shares[a]) * leaf.lower[a] + shares[a] * leaf.upper[a];
                     coordinates.extend([0, 1, 2].map(at));
                 }
             }
@@ -100,8 +94,7 @@ impl<'a> Mesh<'a> {
         column(root, "Types", count, |_| if self.dim == 3 { VTK_HEXAHEDRON } else { VTK_QUAD })?;
         column(root, "Offsets", count + 1, |cell| (cell * corners) as i64)?;
         let corner_point = |id: usize| {
-            let (index, step) =
-                (self.unravel(id / corners, self.samples - 1), CORNERS[id % corners]);
+            let (index, step) = (self.unravel(id / corners, self.samples - 1), CORNERS[id % corners]);
             (0..self.dim).fold(0, |point, axis| point * self.samples + index[axis] + step[axis])
         };
         let local: Vec<usize> = (0..self.cells * corners).map(corner_point).collect();
@@ -125,8 +118,7 @@ impl<'a> Mesh<'a> {
         for piece in self.leaves_in_pieces(field.width().max(self.points * width(&shape))) {
             let at_nodes = field.read(piece.clone())?;
             let leaves = at_nodes.chunks(field.width());
-            let values: Vec<_> =
-                leaves.flat_map(|v| resample(v, &self.tree.nodes, &places)).collect();
+            let values: Vec<_> = leaves.flat_map(|v| resample(v, &self.tree.nodes, &places)).collect();
             for (part, array) in arrays.iter().enumerate() {
                 let picked = values.chunks(width(&shape)).flat_map(|value| {
                     let parts = value[part..].iter().copied().step_by(suffixes.len());
@@ -159,14 +151,8 @@ impl<'a> Mesh<'a> {
 }
 
 /// Writes a dataset of one axis, a piece at a time.
-fn column<T: H5Type>(
-    group: &Group,
-    name: &str,
-    length: usize,
-    entry: impl Fn(usize) -> T,
-) -> hdf5::Result<()> {
+fn column<T: H5Type>(group: &Group, name: &str, length: usize, entry: impl Fn(usize) -> T) -> hdf5::Result<()> {
     let dataset = group.new_dataset::<T>().shape(length).create(name)?;
-    pieces(0..length, PIECE).try_for_each(|piece| {
-        dataset.write_slice(&piece.clone().map(&entry).collect::<Vec<_>>(), piece)
-    })
+    pieces(0..length, PIECE)
+        .try_for_each(|piece| dataset.write_slice(&piece.clone().map(&entry).collect::<Vec<_>>(), piece))
 }

@@ -124,10 +124,8 @@ fn leaf_edges(slice: &Slice) -> Vec<bool> {
         }
     };
     for leaf in &slice.leaves {
-        let [[left, bottom], [right, top]] = [leaf.lower, leaf.upper].map(|corner| {
-            [0, 1]
-                .map(|side| (frame.position(side, corner[frame.axes[side]]) + 1e-3).round() as i64)
-        });
+        let [[left, bottom], [right, top]] = [leaf.lower, leaf.upper]
+            .map(|corner| [0, 1].map(|side| (frame.position(side, corner[frame.axes[side]]) + 1e-3).round() as i64));
         for column in left.max(0)..right.min(width) {
             mark(column, bottom);
             mark(column, top);

@@ -76,8 +76,7 @@ impl Slice {
             let values = resample(&at_nodes, &tree.nodes, &places);
             let [columns, rows] = pixels;
             let pixels = columns.flat_map(|column| rows.clone().map(move |row| (column, row)));
-            for ((column, row), value) in pixels.zip(values.chunks(width(&tree.value_shape(array))))
-            {
+            for ((column, row), value) in pixels.zip(values.chunks(width(&tree.value_shape(array)))) {
                 slice.values[column * slice.frame.pixels[1] + row] = quantity.of(value);
             }
         }
@@ -100,14 +99,12 @@ impl Slice {
         let region = Region { dim: grid.dim, lower, upper };
         let flat_axis = (0..3).rfind(|&axis| grid.shape[axis] == 1).unwrap_or(2);
         let mut frame = Frame::new(&region, view, flat_axis)?;
-        let nearest = |axis: usize, x: f64| {
-            (((x - grid.lower[axis]) / step(axis)).round() as usize).min(grid.shape[axis] - 1)
-        };
+        let nearest =
+            |axis: usize, x: f64| (((x - grid.lower[axis]) / step(axis)).round() as usize).min(grid.shape[axis] - 1);
         let mut block: Vec<_> = set.shape.iter().map(|&length| 0..length).collect();
         if let Some(Plane { axis, at }) = &mut frame.plane {
             let layer = nearest(*axis, *at);
-            (block[*axis], *at) =
-                (layer..layer + 1, grid.lower[*axis] + layer as f64 * step(*axis));
+            (block[*axis], *at) = (layer..layer + 1, grid.lower[*axis] + layer as f64 * step(*axis));
         }
         let layer = array.read_block(&block).map_err(|error| result.damaged(error))?;
         let mut slice = Self::empty(frame, &quantity.label);
@@ -130,8 +127,7 @@ impl Slice {
         let title = match frame.plane {
             Some(Plane { axis, at }) => {
                 // Rounding at the frame's scale keeps the middle of a box from reading 1e-17.
-                let unit =
-                    10_f64.powf((frame.spans[0][1] - frame.spans[0][0]).log10().floor() - 6.0);
+                let unit = 10_f64.powf((frame.spans[0][1] - frame.spans[0][0]).log10().floor() - 6.0);
                 format!("{label} at {} = {}", AXES[axis], short((at / unit).round() * unit))
             }
             None => label.to_owned(),
@@ -158,8 +154,7 @@ impl Frame {
         }
         let axes = [[1, 2], [0, 2], [0, 1]][plane.map_or(2, |plane| plane.axis)];
         let whole = axes.map(|axis| [region.lower[axis], region.upper[axis]]);
-        let spans =
-            view.window.map_or(whole, |[left, right, low, high]| [[left, right], [low, high]]);
+        let spans = view.window.map_or(whole, |[left, right, low, high]| [[left, right], [low, high]]);
         let sides = spans.map(|[from, to]| to - from);
         if !sides.iter().all(|side| side.is_normal() && *side > 0.0) {
             let cure = "each end of --window must exceed its start, and a grid must span two axes";
@@ -184,8 +179,7 @@ impl Frame {
     fn cuts(&self, leaf: &Region, domain: &Region) -> bool {
         self.plane.is_none_or(|Plane { axis, at }| {
             let hair = 1e-13 * domain.lower[axis].abs().max(domain.upper[axis].abs());
-            let at =
-                if at <= domain.upper[axis] { at.min(domain.upper[axis] - 2.0 * hair) } else { at };
+            let at = if at <= domain.upper[axis] { at.min(domain.upper[axis] - 2.0 * hair) } else { at };
             (leaf.lower[axis]..leaf.upper[axis]).contains(&(at + hair))
         })
     }

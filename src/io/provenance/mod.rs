@@ -49,9 +49,7 @@ impl Provenance {
                 "min-level": settings.min_level,
                 "max-level": settings.max_level,
             }}),
-            inputs: vec![
-                json!({ "name": name, "sha256": hex::encode(Sha256::digest(document.text())) }),
-            ],
+            inputs: vec![json!({ "name": name, "sha256": hex::encode(Sha256::digest(document.text())) })],
             paths,
             ..Self::default()
         }
@@ -60,8 +58,7 @@ impl Provenance {
     /// Adds the problem and reads each data file once more, for its checksum.
     pub fn add_problem(&mut self, case: &Case, open: &OpenCase) -> Result<()> {
         for path in open.inputs() {
-            let digest =
-                sha256(path).map_err(|e| Error::Input(format!("{}: {e}", path.display())))?;
+            let digest = sha256(path).map_err(|e| Error::Input(format!("{}: {e}", path.display())))?;
             self.inputs.push(json!({ "name": self.paths.hide(path), "sha256": digest }));
         }
         let problem = &open.problem;
@@ -72,9 +69,9 @@ impl Provenance {
         self.paths.hide_in_table(&mut source, case.folder());
         let targets = open.targets.iter().map(|set| {
             let file = set.input.as_deref().map(|path| self.paths.hide(path));
-            let grid = set.grid.map(|grid| {
-                json!({ "lower": grid.lower[..dim], "upper": grid.upper[..dim], "shape": set.shape })
-            });
+            let grid = set
+                .grid
+                .map(|grid| json!({ "lower": grid.lower[..dim], "upper": grid.upper[..dim], "shape": set.shape }));
             json!({ "name": set.name, "count": set.count(), "file": file, "grid": grid })
         });
         self.parameters = json!({
@@ -95,9 +92,7 @@ impl Provenance {
 
     /// The record as `volx info --json` prints it.
     pub fn record(&self, refusal: Option<&str>) -> Value {
-        let scrub = |texts: &[String]| -> Vec<String> {
-            texts.iter().map(|text| self.paths.scrub(text)).collect()
-        };
+        let scrub = |texts: &[String]| -> Vec<String> { texts.iter().map(|text| self.paths.scrub(text)).collect() };
         let mut record = json!({
             "format-version": FORMAT_VERSION,
             "status": if refusal.is_some() { "refused" } else { "ok" },

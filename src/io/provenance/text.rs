@@ -7,10 +7,7 @@ use std::fmt::Write;
 pub fn summary(record: &Value) -> Vec<String> {
     let number = |value: &Value| value.as_f64().unwrap_or(f64::NAN);
     let mut lines = vec![
-        format!(
-            "{} leaves of order {}, {} nodes",
-            record["leaves"], record["order"], record["nodes"]
-        ),
+        format!("{} leaves of order {}, {} nodes", record["leaves"], record["order"], record["nodes"]),
         format!(
             "estimated error {:.1e}, tolerance {:e}",
             number(&record["estimated-error"]),
@@ -22,17 +19,15 @@ pub fn summary(record: &Value) -> Vec<String> {
         lines.push(format!("integral of the source {source:.10e}, energy {energy:.10e}"));
     }
     let phases = record["seconds"].as_object().into_iter().flatten();
-    let seconds: Vec<String> = phases
-        .filter_map(|(name, value)| Some(format!("{name} {}", time(value.as_f64()?))))
-        .collect();
+    let seconds: Vec<String> =
+        phases.filter_map(|(name, value)| Some(format!("{name} {}", time(value.as_f64()?)))).collect();
     lines.push(format!("seconds: {}", seconds.join(", ")));
     lines
 }
 
 /// Seconds, to three digits or to the microsecond.
 pub fn time(seconds: f64) -> String {
-    let decimals =
-        if seconds > 0.0 { (2.0 - seconds.log10().floor()).clamp(0.0, 6.0) } else { 0.0 };
+    let decimals = if seconds > 0.0 { (2.0 - seconds.log10().floor()).clamp(0.0, 6.0) } else { 0.0 };
     format!("{seconds:.*}", decimals as usize)
 }
 
@@ -46,9 +41,7 @@ pub fn outline(value: &Value) -> String {
 fn write_outline(text: &mut String, value: &Value, indent: usize) {
     let entries: Vec<(String, &Value)> = match value {
         Value::Object(keys) => keys.iter().map(|(key, value)| (key.clone(), value)).collect(),
-        Value::Array(items) => {
-            items.iter().enumerate().map(|(at, v)| (at.to_string(), v)).collect()
-        }
+        Value::Array(items) => items.iter().enumerate().map(|(at, v)| (at.to_string(), v)).collect(),
         _ => Vec::new(),
     };
     for (key, value) in entries {

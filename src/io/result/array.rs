@@ -17,12 +17,7 @@ pub struct Array {
 
 impl Array {
     /// Makes a dataset of doubles, or of their `{r, i}` pairs.
-    pub fn create(
-        group: &Group,
-        name: &str,
-        items: &[usize],
-        item: FieldShape,
-    ) -> hdf5::Result<Self> {
+    pub fn create(group: &Group, name: &str, items: &[usize], item: FieldShape) -> hdf5::Result<Self> {
         let builder = match item.complex {
             true => group.new_dataset::<Complex64>(),
             false => group.new_dataset::<f64>(),

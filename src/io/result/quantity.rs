@@ -17,9 +17,8 @@ impl Quantity {
     /// Finds a name such as `potential`, `gradient_x` or `total_re`; by default the first field.
     pub fn choose(name: Option<&str>, fields: &[(&str, FieldShape)]) -> Result<Self, String> {
         let name = name.or(fields.first().map(|field| field.0)).ok_or("it holds no field")?;
-        let is_meant = |column: &String| {
-            column.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
-        };
+        let is_meant =
+            |column: &String| column.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'));
         let mut known = Vec::new();
         for (field, (field_name, shape)) in fields.iter().enumerate() {
             let names = column_names(field_name, shape);

@@ -50,8 +50,8 @@ impl ResultFile {
     pub fn open(path: &Path) -> Result<Self> {
         let fault = |cause: String| Error::Input(format!("{}: {cause}", path.display()));
         std::fs::File::open(path).map_err(|error| fault(format!("cannot read it: {error}")))?;
-        let file = hdf5::File::open(path)
-            .map_err(|error| fault(format!("not a whole HDF5 file: {}", cause(&error))))?;
+        let file =
+            hdf5::File::open(path).map_err(|error| fault(format!("not a whole HDF5 file: {}", cause(&error))))?;
         match file.attr("format-version").and_then(|version| version.read_scalar::<i32>()) {
             Ok(1..=FORMAT_VERSION) => Ok(Self { file, path: path.to_owned() }),
             Ok(version) => Err(fault(format!("format {version} needs a newer volx"))),
@@ -144,11 +144,7 @@ impl ResultFile {
     }
 
     /// The field with this name alone or, given none, all of them.
-    pub fn only(
-        &self,
-        name: Option<&str>,
-        mut fields: Vec<(String, Array)>,
-    ) -> Result<Vec<(String, Array)>> {
+    pub fn only(&self, name: Option<&str>, mut fields: Vec<(String, Array)>) -> Result<Vec<(String, Array)>> {
         let known: Vec<&str> = fields.iter().map(|field| &*field.0).collect();
         match name {
             Some(name) if !known.contains(&name) => {
@@ -168,9 +164,7 @@ impl ResultFile {
             let charges = group.dataset("charge")?.read_raw()?;
             let positions = group.dataset("position")?.read_raw()?;
             let atoms = numbers.into_iter().zip(charges).zip(positions.chunks(3).map(point));
-            Ok(atoms
-                .map(|((number, charge), position)| Atom { number, charge, position })
-                .collect())
+            Ok(atoms.map(|((number, charge), position)| Atom { number, charge, position }).collect())
         };
         read().map_err(|error| self.damaged(error))
     }
@@ -194,8 +188,7 @@ impl ResultFile {
         let tree = self.file.group("tree")?;
         let lower = tree.dataset("lower")?.read_2d::<f64>()?;
         let upper = tree.dataset("upper")?.read_2d::<f64>()?;
-        let (levels, ranks) =
-            (tree.dataset("level")?.read_raw()?, tree.dataset("rank")?.read_raw()?);
+        let (levels, ranks) = (tree.dataset("level")?.read_raw()?, tree.dataset("rank")?.read_raw()?);
         let nodes = tree.dataset("nodes")?.read_raw()?;
         let (count, dim) = lower.dim();
         let fits = upper.dim() == (count, dim) && levels.len() == count && ranks.len() == count;
@@ -214,11 +207,7 @@ impl ResultFile {
     }
 }
 
-fn read_targets(
-    group: &hdf5::Group,
-    name: &str,
-    fields: Vec<String>,
-) -> hdf5::Result<StoredTargets> {
+fn read_targets(group: &hdf5::Group, name: &str, fields: Vec<String>) -> hdf5::Result<StoredTargets> {
     let mut shape = group.dataset("points")?.shape();
     let dim = shape.pop().filter(|dim| (2..=3).contains(dim) && [1, *dim].contains(&shape.len()));
     let dim = dim.ok_or("the points have the wrong shape")?;

@@ -43,8 +43,7 @@ mod tests {
             let mut values = Vec::new();
             for x in &places[0] {
                 for y in &places[1] {
-                    values
-                        .extend(places[2].iter().flat_map(|z| [x * x * y + z, x - y * z * z * z]));
+                    values.extend(places[2].iter().flat_map(|z| [x * x * y + z, x - y * z * z * z]));
                 }
             }
             values

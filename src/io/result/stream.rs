@@ -22,8 +22,8 @@ pub trait Computed {
     fn leaves(&self) -> Vec<Leaf>;
     fn own_leaves(&self) -> Range<usize>;
     fn shape(&self, field: Option<usize>) -> FieldShape;
-    fn at_nodes(&self, field: Option<usize>, leaves: Range<usize>) -> Vec<f64>;
-    fn at_points(&self, points: &[Point]) -> Result<Vec<Vec<f64>>>;
+    fn at_nodes(&self, field: Option<usize>, leaves: Range<usize>) -> Result<Vec<f64>>;
+    fn at_points(&self, points: &[Point]) -> Vec<Vec<f64>>;
 }
 
 /// A solution and the fields of its problem.
@@ -50,22 +50,17 @@ impl Computed for Potentials<'_> {
         self.0.shape(field.map(|index| self.1[index]))
     }
 
-    fn at_nodes(&self, field: Option<usize>, leaves: Range<usize>) -> Vec<f64> {
+    fn at_nodes(&self, field: Option<usize>, leaves: Range<usize>) -> Result<Vec<f64>> {
         self.0.at_nodes(field.map(|index| self.1[index]), leaves)
     }
 
-    fn at_points(&self, points: &[Point]) -> Result<Vec<Vec<f64>>> {
+    fn at_points(&self, points: &[Point]) -> Vec<Vec<f64>> {
         self.0.at_points(points)
     }
 }
 
 /// Writes `/fields`. In each round every rank sends one piece, so that none holds more than that.
-pub fn store_volume(
-    comm: &Comm,
-    writer: Option<&ResultWriter>,
-    computed: &dyn Computed,
-    dim: usize,
-) -> Result<()> {
+pub fn store_volume(comm: &Comm, writer: Option<&ResultWriter>, computed: &dyn Computed, dim: usize) -> Result<()> {
     let owned: Vec<Range<usize>> = comm.all_gather_value(&computed.own_leaves());
     let leaves: usize = owned.iter().map(Range::len).sum();
     let fields = computed.names().into_iter().enumerate().map(|(index, name)| (Some(index), name));
@@ -75,13 +70,13 @@ pub fn store_volume(
         let cut = |own: &Range<usize>| pieces(own.clone(), PIECE / width(&item)).collect();
         let pieces: Vec<Vec<Range<usize>>> = owned.iter().map(cut).collect();
         let rounds = pieces.iter().map(Vec::len).max().unwrap_or(0);
-        let create =
-            |writer: &ResultWriter| writer.array(&format!("fields/{name}"), &[leaves], item);
+        let create = |writer: &ResultWriter| writer.array(&format!("fields/{name}"), &[leaves], item);
         let array = comm.agree(writer.map(create).transpose())?;
         let progress = Progress::start(&format!("writing {name}"), Some(rounds as u64));
         for round in 0..rounds {
             let firsts = pieces.iter().map(|pieces| pieces.get(round).map(|piece| piece.start));
             let own = pieces[comm.rank()].get(round).map(|p| computed.at_nodes(field, p.clone()));
+            let own = comm.agree(own.transpose())?;
             comm.agree(deliver(comm, writer.zip(array.as_ref()), firsts, own))?;
             progress.set(round as u64 + 1, "");
         }
@@ -123,10 +118,7 @@ pub fn store_targets(
         let points = ("points".to_owned(), FieldShape { axes: vec![dim], complex: false });
         let fields = computed.names().into_iter().zip((0..).map(|at| computed.shape(Some(at))));
         let path = |name| format!("targets/{}/{name}", set.name);
-        fields
-            .chain([points])
-            .map(|(name, item)| writer.array(&path(name), &set.shape, item))
-            .collect()
+        fields.chain([points]).map(|(name, item)| writer.array(&path(name), &set.shape, item)).collect()
     };
     let arrays = comm.agree(writer.map(create).transpose())?;
     let progress = Progress::start(&format!("targets {}", set.name), Some(set.count() as u64));
@@ -134,14 +126,11 @@ pub fn store_targets(
     for piece in pieces(0..set.count(), TARGETS_AT_ONCE) {
         let started = Instant::now();
         let points: Vec<Point> = piece.clone().map(|index| set.point(index)).collect();
-        let mut values = computed.at_points(&points)?;
+        let mut values = computed.at_points(&points);
         seconds += started.elapsed().as_secs_f64();
         comm.agree(writer.zip(arrays.as_ref()).map_or(Ok(()), |(writer, arrays)| {
             values.push(points.iter().flat_map(|point| &point[..dim]).copied().collect());
-            arrays
-                .iter()
-                .zip(&values)
-                .try_for_each(|(a, values)| writer.fill(a, piece.start, values))
+            arrays.iter().zip(&values).try_for_each(|(a, values)| writer.fill(a, piece.start, values))
         }))?;
         progress.set(piece.end as u64, "");
     }

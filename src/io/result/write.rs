@@ -73,8 +73,7 @@ impl ResultWriter {
     /// Writes the coordinates of every node, as `/tree/points`.
     pub fn node_points(&self, leaves: &[Leaf], dim: usize, order: usize) -> Result<()> {
         let axes = [vec![order; dim], vec![dim]].concat();
-        let array =
-            self.array("tree/points", &[leaves.len()], FieldShape { axes, complex: false })?;
+        let array = self.array("tree/points", &[leaves.len()], FieldShape { axes, complex: false })?;
         let nodes = GaussRule::new(order).nodes;
         pieces(0..leaves.len(), PIECE / array.width()).try_for_each(|piece| {
             let points = leaves[piece.clone()].iter().flat_map(|l| tensor_points(l.region, &nodes));
@@ -114,9 +113,7 @@ impl ResultWriter {
 
     /// Adds the provenance and its status, and puts the file in its place.
     pub fn finish(self, record: &Value) -> Result<()> {
-        let text = |text: &str| {
-            text.parse::<VarLenUnicode>().map_err(|error| Error::Failed(error.to_string()))
-        };
+        let text = |text: &str| text.parse::<VarLenUnicode>().map_err(|error| Error::Failed(error.to_string()));
         let status = text(record["status"].as_str().unwrap_or_default())?;
         let provenance = text(&format!("{record:#}"))?;
         self.0.write(|file| {
@@ -139,21 +136,12 @@ fn tensor_points(leaf: Region, nodes: &[f64]) -> impl Iterator<Item = f64> {
     })
 }
 
-fn vector<T: H5Type>(
-    group: &Group,
-    name: &str,
-    values: impl IntoIterator<Item = T>,
-) -> hdf5::Result<()> {
+fn vector<T: H5Type>(group: &Group, name: &str, values: impl IntoIterator<Item = T>) -> hdf5::Result<()> {
     let values: Vec<T> = values.into_iter().collect();
     group.new_dataset_builder().with_data(&values).create(name).map(drop)
 }
 
-fn matrix<'a>(
-    group: &Group,
-    name: &str,
-    values: impl Iterator<Item = &'a f64>,
-    columns: usize,
-) -> hdf5::Result<()> {
+fn matrix<'a>(group: &Group, name: &str, values: impl Iterator<Item = &'a f64>, columns: usize) -> hdf5::Result<()> {
     let values: Vec<f64> = values.copied().collect();
     let rows = ArrayView2::from_shape((values.len() / columns, columns), &values)?;
     group.new_dataset_builder().with_data(rows).create(name).map(drop)

@@ -19,13 +19,9 @@ fn gpus_differ_by_address_and_node_and_cpus_may_be_shared() {
     let ranks = [(0, "3b:00"), (1, "3b:00"), (0, "af:00"), (1, "cpu"), (1, "cpu")];
     let census = Census::take(&job(&ranks)).unwrap();
     assert_eq!(census.warnings, [""; 0]);
-    let labels: Vec<_> =
-        census.records.iter().map(|r| (&r.device_identity[..], r.speed_class)).collect();
+    let labels: Vec<_> = census.records.iter().map(|r| (&r.device_identity[..], r.speed_class)).collect();
     let on_cpu = ("node1/device1", 1);
-    assert_eq!(
-        labels,
-        [("node0/device0", 0), ("node1/device0", 0), ("node0/device1", 0), on_cpu, on_cpu]
-    );
+    assert_eq!(labels, [("node0/device0", 0), ("node1/device0", 0), ("node0/device1", 0), on_cpu, on_cpu]);
 }
 
 #[test]
@@ -33,10 +29,7 @@ fn shared_gpus_get_one_warning_or_an_error() {
     let mut bindings = job(&[(0, "a"), (0, "b"), (0, "a"), (3, "c"), (3, "c")]);
     let warnings = Census::take(&bindings).unwrap().warnings;
     assert_eq!(warnings.len(), 1);
-    assert!(
-        warnings[0].starts_with("ranks 0,2 share one GPU, H100 on node0 (2 GPUs"),
-        "{warnings:?}"
-    );
+    assert!(warnings[0].starts_with("ranks 0,2 share one GPU, H100 on node0 (2 GPUs"), "{warnings:?}");
     bindings[4].forbids_shared_gpu = true;
     assert_eq!(Census::take(&bindings).unwrap_err().status(), 2);
 }

@@ -63,10 +63,7 @@ fn a_chip_without_fp64_is_passed_over_or_refused_by_name() {
     assert_eq!(deal(&both, Choice::parse("intel"), 2), "0:1 0:1");
     assert_eq!(deal(&laptop(), of_type(DeviceType::Gpu, ""), 2), "2:0 2:0");
     for (platforms, text) in [(&both[..], "intel:0"), (&both, ":iris"), (&laptop(), "0")] {
-        assert_eq!(
-            refusal(platforms, Choice::parse(text)),
-            "\"Iris Xe\" has no double precision (fp64)"
-        );
+        assert_eq!(refusal(platforms, Choice::parse(text)), "\"Iris Xe\" has no double precision (fp64)");
     }
 }
 
@@ -106,10 +103,7 @@ fn a_type_searches_every_platform_unless_one_is_named() {
     assert_eq!(deal(&platforms, of_type(DeviceType::Gpu, ""), 4), "1:0 1:1 2:0 1:0");
     assert_eq!(deal(&platforms, of_type(DeviceType::Cpu, ":1"), 1), "0:1");
     assert_eq!(deal(&platforms, Choice::parse("amd:gfx90a:xnack-"), 1), "2:0");
-    assert_eq!(
-        refusal(&platforms, of_type(DeviceType::Gpu, "portable")),
-        "no device has the type gpu"
-    );
+    assert_eq!(refusal(&platforms, of_type(DeviceType::Gpu, "portable")), "no device has the type gpu");
 }
 
 #[test]
@@ -128,14 +122,10 @@ fn the_listing_gives_the_lines_that_select_each_device() {
     platforms.push(platforms[2].clone());
     let listing = serde_json::to_value(Listing::of(&platforms)).unwrap();
     let lines = |platform: usize, device: usize| {
-        let lines =
-            listing["platforms"][platform]["devices"][device]["case-file"].as_array().unwrap();
+        let lines = listing["platforms"][platform]["devices"][device]["case-file"].as_array().unwrap();
         lines.iter().map(|line| line.as_str().unwrap()).collect::<Vec<_>>().join("; ")
     };
     assert_eq!(lines(0, 0), "");
-    assert_eq!(
-        lines(1, 1),
-        "[backend-opencl]; platform-id = \"Portable Computing Language\"; device-id = 1"
-    );
+    assert_eq!(lines(1, 1), "[backend-opencl]; platform-id = \"Portable Computing Language\"; device-id = 1");
     assert_eq!(lines(3, 0), "[backend-opencl]; platform-id = 3; device-id = 0");
 }

@@ -77,8 +77,7 @@ impl Bound {
 
     fn multiply(self, other: Self) -> Self {
         let range = self.range.multiply(other.range);
-        let hidden = times(self.hidden, other.range.magnitude())
-            + times(other.hidden, self.range.magnitude());
+        let hidden = times(self.hidden, other.range.magnitude()) + times(other.hidden, self.range.magnitude());
         Self::polynomial(range, self.affine.multiply(other.affine), hidden)
     }
 
@@ -133,12 +132,9 @@ impl<'a> Bounds<'a> {
     /// A term's bound, and the length scales that its arguments span.
     fn bound(&self, term: Term, region: &Region) -> (Bound, f64) {
         match term {
-            Term::Constant(bits) => {
-                (Bound::new(Interval::new(f64::from_bits(bits), f64::from_bits(bits)), 0.0), 0.0)
-            }
+            Term::Constant(bits) => (Bound::new(Interval::new(f64::from_bits(bits), f64::from_bits(bits)), 0.0), 0.0),
             Term::Coordinate(axis) => {
-                let mut bound =
-                    Bound::new(Interval::new(region.lower[axis], region.upper[axis]), 0.0);
+                let mut bound = Bound::new(Interval::new(region.lower[axis], region.upper[axis]), 0.0);
                 bound.affine.slopes[axis] = std::mem::take(&mut bound.affine.rest);
                 (bound, 0.0)
             }

@@ -39,16 +39,12 @@ pub fn call(name: &str, arguments: &[Value], graph: &mut Graph) -> Result<Value,
     let miscounted = |count| format!("`{name}` takes {count}, not {}", arguments.len());
     let real_only = || format!("`{name}` takes real arguments only");
     let one = || if let [a] = arguments { Ok(*a) } else { Err(miscounted("one argument")) };
-    let two =
-        || if let [a, b] = arguments { Ok([*a, *b]) } else { Err(miscounted("two arguments")) };
+    let two = || if let [a, b] = arguments { Ok([*a, *b]) } else { Err(miscounted("two arguments")) };
     let real = |value: Value| if value.im.is_none() { Ok(value.re) } else { Err(real_only()) };
-    let apply =
-        |a: Value, function, graph: &mut Graph| a.apply(function, graph).ok_or_else(real_only);
+    let apply = |a: Value, function, graph: &mut Graph| a.apply(function, graph).ok_or_else(real_only);
     Ok(match name {
         "pow" => two()?[0].power(two()?[1], graph),
-        "atan2" | "arctan2" => {
-            Value::real(graph.binary(Binary::Atan2, real(two()?[0])?, real(two()?[1])?))
-        }
+        "atan2" | "arctan2" => Value::real(graph.binary(Binary::Atan2, real(two()?[0])?, real(two()?[1])?)),
         "min" | "max" | "hypot" => {
             let [first, _, ..] = arguments else { return Err(miscounted("two or more arguments")) };
             let mut result = real(*first)?;
@@ -65,9 +61,7 @@ pub fn call(name: &str, arguments: &[Value], graph: &mut Graph) -> Result<Value,
             let factor = Value::real(graph.constant(if name == "log2" { LOG2_E } else { LOG10_E }));
             apply(one()?, Unary::Log, graph)?.multiply(factor, graph)
         }
-        "sech" => {
-            Value::real(graph.constant(1.0)).divide(apply(one()?, Unary::Cosh, graph)?, graph)
-        }
+        "sech" => Value::real(graph.constant(1.0)).divide(apply(one()?, Unary::Cosh, graph)?, graph),
         "ceil" => apply(one()?.negate(graph), Unary::Floor, graph)?.negate(graph),
         "step" | "heaviside" => Value::real(graph.step(real(one()?)?)),
         "real" => Value::real(one()?.re),

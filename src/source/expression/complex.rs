@@ -67,9 +67,7 @@ impl Value {
     pub fn divide(self, other: Self, graph: &mut Graph) -> Self {
         let (above, below) = match other.im {
             None => (self, other.re),
-            Some(im) => {
-                (self.multiply(other.conjugate(graph), graph), graph.sum_of_squares(other.re, im))
-            }
+            Some(im) => (self.multiply(other.conjugate(graph), graph), graph.sum_of_squares(other.re, im)),
         };
         Self { re: graph.divide(above.re, below), im: above.im.map(|im| graph.divide(im, below)) }
     }

@@ -99,8 +99,7 @@ impl Source for Expression {
                 continue;
             }
             let index = plane.iter().take_while(|value| value.is_finite()).count();
-            let point =
-                [nodes[0][index / nz / ny], nodes[1][index / nz % ny], nodes[2][index % nz]];
+            let point = [nodes[0][index / nz / ny], nodes[1][index / nz % ny], nodes[2][index % nz]];
             let value = plane[index];
             plane[index] = self.beside(cell, &point, output);
             if faults > 1 || !plane[index].is_finite() {

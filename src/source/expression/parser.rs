@@ -65,8 +65,7 @@ impl<'a> Parser<'a> {
     fn comparison(&mut self) -> Result<Value> {
         let left = self.sum()?;
         let position = self.position;
-        let Some(symbol) = ["<=", ">=", "<", ">"].into_iter().find(|symbol| self.take(symbol))
-        else {
+        let Some(symbol) = ["<=", ">=", "<", ">"].into_iter().find(|symbol| self.take(symbol)) else {
             return Ok(left);
         };
         let right = self.sum()?;

@@ -25,13 +25,7 @@ const LEAST_SIDE: f64 = 1e-7;
 
 /// The greatest departure found from the polynomial through `values`. One that is narrower than
 /// the node spacing counts in proportion to its width, which keeps 1/r finite.
-pub fn unseen(
-    tape: &Tape,
-    cell: &Region,
-    rule: &GaussRule,
-    values: &[f64],
-    negligible: f64,
-) -> f64 {
+pub fn unseen(tape: &Tape, cell: &Region, rule: &GaussRule, values: &[f64], negligible: f64) -> f64 {
     let order = rule.order() as f64;
     let mut bounds = Bounds::new(tape);
     // A jump on a face is no feature of the cell.

@@ -66,8 +66,7 @@ impl Tape {
 
     /// Writes the outputs on a tensor grid as `[output][x][y][z]`.
     pub fn on_grid(&self, nodes: &[Vec<f64>; 3], outputs: &mut [f64]) {
-        let shape =
-            |axes: Axes| [0, 1, 2].map(|a| if axes >> a & 1 == 1 { nodes[a].len() } else { 1 });
+        let shape = |axes: Axes| [0, 1, 2].map(|a| if axes >> a & 1 == 1 { nodes[a].len() } else { 1 });
         let mut arrays = vec![Vec::new(); self.terms.len()];
         let mut spare: [Vec<Vec<f64>>; 8] = Default::default();
         let mut spread = Vec::new();

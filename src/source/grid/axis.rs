@@ -112,9 +112,7 @@ impl Axis {
             _ if face > last => 1.0,
             _ => (face as f64 - start) / (end - start),
         };
-        (first..=last)
-            .map(|index| Piece { index, part: [share(index), share(index + 1)] })
-            .collect()
+        (first..=last).map(|index| Piece { index, part: [share(index), share(index + 1)] }).collect()
     }
 
     /// The plan for a cell from `lower` to `upper`.
@@ -124,13 +122,11 @@ impl Axis {
         let place = |piece: &Piece, t: f64| (piece.index, start + t * (end - start));
         let quadrature = GaussRule::new(rule.order().div_ceil(2) + REACH.end as usize);
         let project = |run: &[Piece]| {
-            let samples =
-                self.stencil(run[0].index).start..self.stencil(run[run.len() - 1].index).end;
+            let samples = self.stencil(run[0].index).start..self.stencil(run[run.len() - 1].index).end;
             let mut matrix = Mat::zeros(rule.order(), samples.len());
             for piece in run {
                 let (points, to_nodes) = projection(rule, &quadrature, piece.part);
-                let own =
-                    self.evaluation(&points.iter().map(|&t| place(piece, t)).collect::<Vec<_>>());
+                let own = self.evaluation(&points.iter().map(|&t| place(piece, t)).collect::<Vec<_>>());
                 let column = (own.samples.start - samples.start) as usize;
                 let mut columns = matrix.subcols_mut(column, own.samples.len());
                 columns += to_nodes * own.matrix;
@@ -141,8 +137,7 @@ impl Axis {
             Window { samples, matrix }
         };
         let probe = |run: &[(&Piece, f64)]| {
-            let (places, points): (Vec<_>, Vec<_>) =
-                run.iter().map(|&(p, t)| (place(p, t), t)).unzip();
+            let (places, points): (Vec<_>, Vec<_>) = run.iter().map(|&(p, t)| (place(p, t), t)).unzip();
             (self.evaluation(&places), interpolation(rule, &points))
         };
         AxisPlan {
@@ -161,9 +156,7 @@ impl Axis {
             (Interpolation::Smooth, false) => &[0.0],
         };
         let within = |piece: &'a Piece| {
-            shares
-                .iter()
-                .map(move |share| (piece, piece.part[0] + share * (piece.part[1] - piece.part[0])))
+            shares.iter().map(move |share| (piece, piece.part[0] + share * (piece.part[1] - piece.part[0])))
         };
         let end = pieces.last().filter(|_| self.interpolation == Interpolation::Smooth);
         pieces.iter().flat_map(within).chain(end.map(|piece| (piece, 1.0))).collect()

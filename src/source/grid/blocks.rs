@@ -49,11 +49,9 @@ impl Blocks {
             AxisOrder::Xyz => (0..dim).collect(),
             AxisOrder::Zyx => (0..dim).rev().collect(),
         };
-        let spatial =
-            |sizes: &[usize]| [0, 1, 2].map(|a| file_axes.get(a).map_or(1, |&a| sizes[a]));
+        let spatial = |sizes: &[usize]| [0, 1, 2].map(|a| file_axes.get(a).map_or(1, |&a| sizes[a]));
         let (shape, grain) = (spatial(&header.shape), spatial(&header.grain));
-        let block_shape =
-            [0, 1, 2].map(|a| LEAST_BLOCK_SIDE.next_multiple_of(grain[a]).min(shape[a]));
+        let block_shape = [0, 1, 2].map(|a| LEAST_BLOCK_SIDE.next_multiple_of(grain[a]).min(shape[a]));
         let sample_bytes = components * if header.complex { 16 } else { 8 };
         let cache = Recent::new(CACHE_BYTES, block_shape.iter().product::<usize>() * sample_bytes);
         Ok(Self { array, shape, components, file_axes, block_shape, cache })
@@ -90,11 +88,7 @@ impl Blocks {
             let index = (samples.start + done as isize).rem_euclid(count as isize) as usize;
             let start = index % side;
             let length = (samples.len() - done).min(side - start).min(count - index);
-            runs.push(Run {
-                block: index / side,
-                inside: start..start + length,
-                to: done..done + length,
-            });
+            runs.push(Run { block: index / side, inside: start..start + length, to: done..done + length });
             done += length;
         }
         runs
@@ -102,8 +96,7 @@ impl Blocks {
 
     /// A window of samples, as `[component][re, im][x][y][z]`.
     pub fn gather(&self, window: [&Range<isize>; 3]) -> Result<Vec<f64>> {
-        let mut values =
-            Array4::zeros((self.planes(), window[0].len(), window[1].len(), window[2].len()));
+        let mut values = Array4::zeros((self.planes(), window[0].len(), window[1].len(), window[2].len()));
         let runs = [0, 1, 2].map(|axis| self.runs(axis, window[axis]));
         for [x, y, z] in super::triples(runs.each_ref().map(Vec::as_slice)) {
             let key = [x.block, y.block, z.block];

@@ -82,9 +82,7 @@ impl Grid {
         let blocks = Blocks::new(array, domain.dim, axes)?;
         if sampling == Sampling::Vertex && blocks.shape[..domain.dim].contains(&1) {
             let name = &blocks.array.header().name;
-            return Err(Error::Input(format!(
-                "{name}: vertex sampling needs two samples or more along each axis"
-            )));
+            return Err(Error::Input(format!("{name}: vertex sampling needs two samples or more along each axis")));
         }
         let axis = |axis: usize| Axis {
             lower: domain.lower[axis],
@@ -112,8 +110,7 @@ impl Grid {
         [0, 1, 2].map(|index| {
             let (lower, upper) = (cell.lower[index], cell.upper[index]);
             let axis = self.axes.get(index);
-            let make =
-                || Ok(axis.map_or_else(AxisPlan::flat, |axis| axis.plan(lower, upper, rule)));
+            let make = || Ok(axis.map_or_else(AxisPlan::flat, |axis| axis.plan(lower, upper, rule)));
             let key = (index, rule.order(), lower.to_bits(), upper.to_bits());
             let Ok::<_, Infallible>(plan) = self.plans.get(key, make);
             plan
@@ -152,10 +149,7 @@ impl Source for Grid {
 
     fn unseen(&self, cell: &Region, rule: &GaussRule, values: &[f64], _negligible: f64) -> f64 {
         let (plans, mut worst) = (self.plans(cell, rule), 0.0f64);
-        if plans
-            .iter()
-            .all(|plan| matches!(&plan.projection[..], [only] if only.samples.len() == 1))
-        {
+        if plans.iter().all(|plan| matches!(&plan.projection[..], [only] if only.samples.len() == 1)) {
             return 0.0;
         }
         for tile in triples(plans.each_ref().map(|plan| &plan.probes[..])) {

@@ -93,17 +93,7 @@ fn only_an_isolated_singularity_may_fall_on_a_node() {
 fn random_formula(random: &mut fastrand::Rng, depth: usize) -> String {
     let forms: &[&str] = match depth {
         0 => &["x", "y", "z", "x", "y", "z", "0.7", "2", "i"],
-        _ => &[
-            "(A + B)",
-            "(A - B)",
-            "(A*B)",
-            "(A*A)",
-            "sin(A)",
-            "exp(-abs(A))",
-            "(A/(2 + abs(B)))",
-            "-A",
-            "A",
-        ],
+        _ => &["(A + B)", "(A - B)", "(A*B)", "(A*A)", "sin(A)", "exp(-abs(A))", "(A/(2 + abs(B)))", "-A", "A"],
     };
     let form = forms[random.usize(..forms.len())];
     let mut part = || if depth == 0 { String::new() } else { random_formula(random, depth - 1) };
@@ -121,8 +111,7 @@ fn whole_arrays_match_single_points() {
         let (values, points) = (sample(&expression, &cell, &rule), nodes(&cell, &rule));
         for (node, point) in points.iter().enumerate() {
             let parts = 1 + usize::from(expression.is_complex());
-            let exact =
-                expression.at(point).into_iter().flat_map(|z| [z.re, z.im].into_iter().take(parts));
+            let exact = expression.at(point).into_iter().flat_map(|z| [z.re, z.im].into_iter().take(parts));
             for (exact, plane) in exact.zip(values.chunks(points.len())) {
                 assert!((plane[node] - exact).abs() <= 1e-12 * exact.abs().max(1.0), "{texts:?}");
             }
@@ -132,18 +121,15 @@ fn whole_arrays_match_single_points() {
 
 #[test]
 fn no_text_makes_it_panic() {
-    let words: Vec<_> =
-        "x y z i pi 0 1 2.5 1e308 1e-320 e . ( ( ) ) ) , + - * / ^ ** < >= é \t exp( log( sqrt( \
+    let words: Vec<_> = "x y z i pi 0 1 2.5 1e308 1e-320 e . ( ( ) ) ) , + - * / ^ ** < >= é \t exp( log( sqrt( \
         tan( acosh( atanh( floor( max( atan2( step( abs( 1/ ^x ^-40"
-            .split(' ')
-            .collect();
+        .split(' ')
+        .collect();
     let (mut random, rule, mut parsed) = (fastrand::Rng::with_seed(3), GaussRule::new(4), 0);
     for _ in 0..200_000 {
-        let text: String =
-            (0..random.usize(1..9)).map(|_| words[random.usize(..words.len())]).collect();
+        let text: String = (0..random.usize(1..9)).map(|_| words[random.usize(..words.len())]).collect();
         let Ok(expression) = Expression::parse(&text, 2) else { continue };
-        let (cell, mut values) =
-            (cube(2, -1.0, 2.0), vec![0.0; 16 << usize::from(expression.is_complex())]);
+        let (cell, mut values) = (cube(2, -1.0, 2.0), vec![0.0; 16 << usize::from(expression.is_complex())]);
         if expression.sample(&cell, &rule, &mut values).is_ok() {
             assert!(expression.unseen(&cell, &rule, &values, 1e-6).is_finite(), "{text}");
             parsed += 1;

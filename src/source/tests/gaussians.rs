@@ -12,12 +12,8 @@ fn the_local_sum_matches_the_whole_sum() {
         };
         let terms: Vec<_> = (0..2000).map(term).collect();
         let exact = |point: &Point| {
-            let square =
-                |term: &Gaussian| (0..3).map(|a| (point[a] - term.centre[a]).powi(2)).sum::<f64>();
-            terms
-                .iter()
-                .map(|term| term.amplitude * (-square(term) / (2.0 * term.sigma.powi(2))).exp())
-                .sum()
+            let square = |term: &Gaussian| (0..3).map(|a| (point[a] - term.centre[a]).powi(2)).sum::<f64>();
+            terms.iter().map(|term| term.amplitude * (-square(term) / (2.0 * term.sigma.powi(2))).exp()).sum()
         };
         let source = Gaussians::new(terms.clone(), dim);
         for cell in [cube(dim, 0.0, 1.0), cube(dim, 0.3, 0.35)] {
@@ -31,8 +27,7 @@ fn a_narrow_one_is_unseen_until_the_nodes_resolve_it() {
     let narrow = Gaussian { centre: [0.31, 0.77, 0.52], amplitude: 1.0, sigma: 1e-5 };
     let source = Gaussians::new(vec![narrow, Gaussian { sigma: 3.0, ..narrow }], 3);
     let round = |reach: f64| {
-        let (lower, upper) =
-            (narrow.centre.map(|x| x - reach), narrow.centre.map(|x| x + 2.0 * reach));
+        let (lower, upper) = (narrow.centre.map(|x| x - reach), narrow.centre.map(|x| x + 2.0 * reach));
         unseen(&source, &Region { dim: 3, lower, upper }, &GaussRule::new(12), 1e-9)
     };
     assert!(round(0.3) > 1e-4 && round(1e-3) > 0.1);

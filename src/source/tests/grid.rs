@@ -10,28 +10,20 @@ fn options(sampling: Sampling, interpolation: Interpolation) -> GridOptions {
     GridOptions { sampling, interpolation, ..Default::default() }
 }
 
-fn sampled(
-    domain: &Region,
-    shape: &[usize],
-    options: GridOptions,
-    mut f: impl FnMut(&Point) -> f64,
-) -> Grid {
+fn sampled(domain: &Region, shape: &[usize], options: GridOptions, mut f: impl FnMut(&Point) -> f64) -> Grid {
     let share = |index: usize, count: usize| match options.sampling {
         Sampling::Cell => (index as f64 + 0.5) / count as f64,
         Sampling::Vertex => index as f64 / (count - 1) as f64,
     };
     let array = Stored::new(shape, |index| {
-        f(&[0, 1, 2].map(|a| {
-            index.get(a).map_or(0.0, |&i| domain.lower[a] + share(i, shape[a]) * domain.side(a))
-        }))
+        f(&[0, 1, 2].map(|a| index.get(a).map_or(0.0, |&i| domain.lower[a] + share(i, shape[a]) * domain.side(a))))
     });
     Grid::new(Box::new(array), domain, options).unwrap()
 }
 
 #[test]
 fn smooth_data_of_degree_five_is_exact_up_to_the_faces() {
-    let quintic =
-        |p: &Point| (p[0] + 0.4).powi(5) * (p[1] - 2.0).powi(5) * (p[2] - 7.2).powi(5) + p[0];
+    let quintic = |p: &Point| (p[0] + 0.4).powi(5) * (p[1] - 2.0).powi(5) * (p[2] - 7.2).powi(5) + p[0];
     for sampling in [Sampling::Cell, Sampling::Vertex] {
         let grid = sampled(&BOX, &[6, 97, 13], options(sampling, Interpolation::Smooth), quintic);
         for cell in [BOX, children(&BOX)[5], children(&children(&BOX)[0])[0]] {
@@ -52,12 +44,7 @@ fn away_from_the_faces_the_degree_is_nine() {
 #[test]
 fn a_periodic_grid_wraps_round() {
     let wave = |p: &Point| (TAU * p[0] + 1.0).sin() * (TAU * p[1]).cos();
-    let grid = sampled(
-        &cube(2, 0.0, 1.0),
-        &[32, 37],
-        GridOptions { periodic: true, ..Default::default() },
-        wave,
-    );
+    let grid = sampled(&cube(2, 0.0, 1.0), &[32, 37], GridOptions { periodic: true, ..Default::default() }, wave);
     assert_samples(&grid, &cube(2, 0.0, 0.1), 10, wave, 1e-10);
     assert_samples(&grid, &cube(2, 0.9, 1.0), 10, wave, 1e-10);
 }
@@ -68,10 +55,8 @@ fn a_cell_has_the_moments_of_its_children_even_for_noise() {
     let cubic = |p: &Point| (p[0] * p[1] * (p[2] - 7.0)).powi(3) + 1.0;
     for sampling in [Sampling::Cell, Sampling::Vertex] {
         for interpolation in [Interpolation::Smooth, Interpolation::Constant] {
-            let grid =
-                sampled(&BOX, &[91, 3, 18], options(sampling, interpolation), |_| random.f64());
-            let parts: f64 =
-                children(&BOX).iter().map(|child| moment(&grid, child, &rule, cubic)).sum();
+            let grid = sampled(&BOX, &[91, 3, 18], options(sampling, interpolation), |_| random.f64());
+            let parts: f64 = children(&BOX).iter().map(|child| moment(&grid, child, &rule, cubic)).sum();
             assert!((moment(&grid, &BOX, &rule, cubic) / parts - 1.0).abs() < 1e-13);
         }
     }
@@ -82,9 +67,7 @@ fn the_integral_is_the_sum_of_the_voxels() {
     let (mut random, domain) = (fastrand::Rng::with_seed(7), cube(2, 0.0, 1.0));
     let constant = options(Sampling::Cell, Interpolation::Constant);
     let periodic = GridOptions { periodic: true, ..Default::default() };
-    for (options, margin) in
-        [(constant, 0.0), (periodic, 0.0), (GridOptions::default(), 9.0 / 50.0)]
-    {
+    for (options, margin) in [(constant, 0.0), (periodic, 0.0), (GridOptions::default(), 9.0 / 50.0)] {
         let mut sum = 0.0;
         let grid = sampled(&domain, &[50, 50], options, |point| {
             let value = random.f64() * f64::from(cube(2, margin, 1.0 - margin).contains(point));
@@ -103,10 +86,7 @@ fn a_constant_voxel_is_exact_whatever_the_rounding_of_its_faces() {
     let grid = Grid::new(Box::new(Stored::new(&shape, value)), &BOX, constant).unwrap();
     assert_eq!(grid.voxels(), Some(shape));
     for index in ndarray::indices(shape).into_iter().map(<[usize; 3]>::from) {
-        let corner = |end| {
-            [0, 1, 2]
-                .map(|a| BOX.lower[a] + BOX.side(a) * ((index[a] + end) as f64 / shape[a] as f64))
-        };
+        let corner = |end| [0, 1, 2].map(|a| BOX.lower[a] + BOX.side(a) * ((index[a] + end) as f64 / shape[a] as f64));
         let mut cell = Region { dim: 3, lower: corner(0), upper: corner(1) };
         for _ in 0..30 {
             assert_samples(&grid, &cell, 2, |_| value(&index), 0.0);
@@ -123,24 +103,17 @@ fn no_single_voxel_goes_unseen() {
         let count = random.usize(12..200);
         let hot = [random.usize(..count), random.usize(..count)];
         let array = Stored::new(&[count, count], |index| f64::from(index == hot));
-        let grid =
-            Grid::new(Box::new(array), &domain, options(Sampling::Cell, interpolation)).unwrap();
+        let grid = Grid::new(Box::new(array), &domain, options(Sampling::Cell, interpolation)).unwrap();
         assert!(unseen(&grid, &domain, &GaussRule::new(6), 0.0) > 0.2, "{hot:?} of {count}");
     }
 }
 
 #[test]
 fn reversed_axes_and_components_find_their_places() {
-    let array =
-        Stored::new(&[2, 3, 4, 2], |i| (1000 * i[3] + 100 * i[2] + 10 * i[1] + i[0]) as f64);
-    let reversed =
-        GridOptions { axes: AxisOrder::Zyx, ..options(Sampling::Cell, Interpolation::Constant) };
-    let grid = Grid::new(
-        Box::new(array),
-        &Region { dim: 3, lower: [0.0; 3], upper: [4.0, 3.0, 2.0] },
-        reversed,
-    )
-    .unwrap();
+    let array = Stored::new(&[2, 3, 4, 2], |i| (1000 * i[3] + 100 * i[2] + 10 * i[1] + i[0]) as f64);
+    let reversed = GridOptions { axes: AxisOrder::Zyx, ..options(Sampling::Cell, Interpolation::Constant) };
+    let grid =
+        Grid::new(Box::new(array), &Region { dim: 3, lower: [0.0; 3], upper: [4.0, 3.0, 2.0] }, reversed).unwrap();
     let voxel = Region { dim: 3, lower: [3.0, 2.0, 1.0], upper: [4.0, 3.0, 2.0] };
     assert_eq!(sample(&grid, &voxel, &GaussRule::new(1)), [321.0, 1321.0]);
 }

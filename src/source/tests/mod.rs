@@ -48,35 +48,17 @@ fn unseen(source: &dyn Source, cell: &Region, rule: &GaussRule, negligible: f64)
 }
 
 /// ∫ f · weight over a cell, by its nodes.
-fn moment(
-    source: &dyn Source,
-    cell: &Region,
-    rule: &GaussRule,
-    weight: impl Fn(&Point) -> f64,
-) -> f64 {
+fn moment(source: &dyn Source, cell: &Region, rule: &GaussRule, weight: impl Fn(&Point) -> f64) -> f64 {
     let order = rule.order();
-    let share = |node: usize| {
-        (0..cell.dim).map(|a| rule.weights[node / order.pow(a as u32) % order]).product::<f64>()
-    };
+    let share = |node: usize| (0..cell.dim).map(|a| rule.weights[node / order.pow(a as u32) % order]).product::<f64>();
     let terms = sample(source, cell, rule).into_iter().zip(nodes(cell, rule)).enumerate();
-    cell.volume()
-        * terms.map(|(node, (value, point))| share(node) * value * weight(&point)).sum::<f64>()
+    cell.volume() * terms.map(|(node, (value, point))| share(node) * value * weight(&point)).sum::<f64>()
 }
 
 #[track_caller]
-fn assert_samples(
-    source: &dyn Source,
-    cell: &Region,
-    order: usize,
-    exact: impl Fn(&Point) -> f64,
-    error: f64,
-) {
+fn assert_samples(source: &dyn Source, cell: &Region, order: usize, exact: impl Fn(&Point) -> f64, error: f64) {
     let rule = GaussRule::new(order);
     for (value, point) in sample(source, cell, &rule).iter().zip(nodes(cell, &rule)) {
-        assert!(
-            (value - exact(&point)).abs() <= error,
-            "{value} for {} at {point:?}",
-            exact(&point)
-        );
+        assert!((value - exact(&point)).abs() <= error, "{value} for {} at {point:?}", exact(&point));
     }
 }

@@ -9,11 +9,7 @@ fn leaves() -> Vec<Region> {
     [&children(&coarse[0])[..], &coarse[1..]].concat()
 }
 
-fn on_tree(
-    leaves: Vec<Region>,
-    order: usize,
-    f: impl Fn(usize, &Point) -> f64,
-) -> Result<Piecewise> {
+fn on_tree(leaves: Vec<Region>, order: usize, f: impl Fn(usize, &Point) -> f64) -> Result<Piecewise> {
     let points: Vec<_> = leaves.iter().map(|leaf| nodes(leaf, &GaussRule::new(order))).collect();
     let value = |i: &[usize]| f(i[0], &points[i[0]][(i[1] * order + i[2]) * order + i[3]]);
     let array = Stored::new(&[leaves.len(), order, order, order], value);
@@ -37,11 +33,8 @@ fn one_polynomial_is_exact_on_cells_of_any_size_and_order() {
 fn a_coarse_cell_keeps_the_moments_and_reports_the_jumps() {
     let source = on_tree(leaves(), 5, |leaf, point| leaf as f64 + (9.0 * point[1]).sin()).unwrap();
     let square = |p: &Point| (p[0] * p[1] + p[2]).powi(2);
-    let parts: f64 =
-        leaves().iter().map(|leaf| moment(&source, leaf, &GaussRule::new(5), square)).sum();
-    assert!(
-        (moment(&source, &source.domain, &GaussRule::new(3), square) / parts - 1.0).abs() < 1e-14
-    );
+    let parts: f64 = leaves().iter().map(|leaf| moment(&source, leaf, &GaussRule::new(5), square)).sum();
+    assert!((moment(&source, &source.domain, &GaussRule::new(3), square) / parts - 1.0).abs() < 1e-14);
     assert!(unseen(&source, &source.domain, &GaussRule::new(8), 0.0) > 1.0);
     assert_eq!(source.fixed_leaves(), Some((&leaves()[..], 5)));
 }
@@ -52,12 +45,6 @@ fn the_leaves_must_tile_their_box() {
     doubled[1] = doubled[0];
     holed.remove(2);
     for leaves in [doubled, holed] {
-        assert!(
-            on_tree(leaves, 2, |_, _| 0.0)
-                .err()
-                .unwrap()
-                .to_string()
-                .contains("overlap or leave gaps")
-        );
+        assert!(on_tree(leaves, 2, |_, _| 0.0).err().unwrap().to_string().contains("overlap or leave gaps"));
     }
 }

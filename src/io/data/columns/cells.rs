@@ -22,8 +22,7 @@ pub struct Numbers {
 impl Numbers {
     /// The cell's value, or the rest of a sentence about its column.
     pub fn read(&mut self, cell: &str, row_start: usize) -> Result<f64, String> {
-        if let Some((whole, decimals)) = cell.trim_start_matches(['+', '-', '−']).split_once(',')
-        {
+        if let Some((whole, decimals)) = cell.trim_start_matches(['+', '-', '−']).split_once(',') {
             self.comma.get_or_insert_with(|| (row_start, cell.into()));
             self.has_sure_comma |= decimals.len() != 3 || whole.len() > 3 || whole.starts_with('0');
         }
@@ -31,9 +30,7 @@ impl Numbers {
         match number(cell) {
             Some(value) if value.is_finite() => Ok(value),
             _ if cell.is_empty() => Err("is missing".into()),
-            None if number(&cell.replace([',', '.', '\'', ' ', '\u{a0}', '\u{202f}'], ""))
-                .is_some() =>
-            {
+            None if number(&cell.replace([',', '.', '\'', ' ', '\u{a0}', '\u{202f}'], "")).is_some() => {
                 Err(format!("is `{cell:.40}`; write it without thousands separators"))
             }
             _ => Err(format!("is `{cell:.40}`, not a finite number")),

@@ -24,10 +24,7 @@ fn titles(table: &Table, record: &Record) -> Vec<String> {
         // A comment may have a delimiter of its own, and a unit may follow a name after a space.
         let delimiters: &[char] = if record.len() == 1 { &[' ', '\t', ',', ';'] } else { &[','] };
         let words = titles.iter().flat_map(|title| title.split(delimiters));
-        titles = words
-            .filter(|word| !word.is_empty() && !word.starts_with(['(', '[']))
-            .map(String::from)
-            .collect();
+        titles = words.filter(|word| !word.is_empty() && !word.starts_with(['(', '['])).map(String::from).collect();
     }
     titles
 }
@@ -36,9 +33,7 @@ fn titles(table: &Table, record: &Record) -> Vec<String> {
 /// title, as in `X (m)` or `pos_x`.
 fn candidates(titles: &[String], name: &str) -> Vec<usize> {
     let name = name.to_lowercase();
-    let with = |fits: &dyn Fn(&str) -> bool| {
-        (0..titles.len()).filter(|&c| fits(&titles[c])).collect::<Vec<_>>()
-    };
+    let with = |fits: &dyn Fn(&str) -> bool| (0..titles.len()).filter(|&c| fits(&titles[c])).collect::<Vec<_>>();
     let exact = with(&|title| title == name);
     if !exact.is_empty() {
         return exact;
@@ -59,44 +54,26 @@ impl Layout {
     }
 
     /// The layout, given the first line with enough numbers and the lines above it.
-    fn under(
-        table: &Table,
-        above: &[Record],
-        first: Option<&Record>,
-        names: &[&str],
-    ) -> Result<Self, String> {
+    fn under(table: &Table, above: &[Record], first: Option<&Record>, names: &[&str]) -> Result<Self, String> {
         for record in above.iter().rev() {
             let titles = titles(table, record);
             let found: Vec<_> = names.iter().map(|name| candidates(&titles, name)).collect();
-            let distinct =
-                |(index, own): (usize, &Vec<_>)| !own.is_empty() && !found[..index].contains(own);
+            let distinct = |(index, own): (usize, &Vec<_>)| !own.is_empty() && !found[..index].contains(own);
             let is_prose = (record.is_comment() || record.len() == 1)
-                && first
-                    .is_some_and(|row| ![row.len(), row.filled().len()].contains(&titles.len()));
+                && first.is_some_and(|row| ![row.len(), row.filled().len()].contains(&titles.len()));
             if is_prose || !found.iter().enumerate().all(distinct) {
                 continue;
             }
-            if let Some((name, _)) = names.iter().zip(&found).find(|(_, columns)| columns.len() > 1)
-            {
+            if let Some((name, _)) = names.iter().zip(&found).find(|(_, columns)| columns.len() > 1) {
                 return Err(table.fault(record.start, &format!("several columns could be {name}")));
             }
             let columns = found.iter().map(|columns| columns[0]).collect();
-            return Ok(Self {
-                start: record.start + 1,
-                columns,
-                width: titles.len(),
-                header: Some(record.clone()),
-            });
+            return Ok(Self { start: record.start + 1, columns, width: titles.len(), header: Some(record.clone()) });
         }
         Self::without_header(table, above, first, names)
     }
 
-    fn without_header(
-        table: &Table,
-        above: &[Record],
-        first: Option<&Record>,
-        names: &[&str],
-    ) -> Result<Self, String> {
+    fn without_header(table: &Table, above: &[Record], first: Option<&Record>, names: &[&str]) -> Result<Self, String> {
         let list = names.join(", ");
         for record in above.iter().filter(|record| !record.is_comment()) {
             let (filled, numbers) = (record.filled().len(), record.numbers());
@@ -132,35 +109,22 @@ impl Layout {
         if record.is_comment() {
             let reads = |&column: &usize| cells::number(record.cell(column)).is_some();
             if record.len() == self.width && self.columns.iter().all(reads) {
-                return Err(
-                    "this may be a comment or a row; remove the line or its first character".into(),
-                );
+                return Err("this may be a comment or a row; remove the line or its first character".into());
             }
             return Ok(false);
         }
         if self.header.as_ref().is_some_and(|header| header.cells().eq(record.cells())) {
             return Ok(false);
         }
-        if SUMMARIES
-            .iter()
-            .any(|word| record.cell(0).trim_end_matches(':').eq_ignore_ascii_case(word))
-        {
-            return Err(format!(
-                "the row `{}` seems to sum up the others; remove or rename it",
-                record.cell(0)
-            ));
+        if SUMMARIES.iter().any(|word| record.cell(0).trim_end_matches(':').eq_ignore_ascii_case(word)) {
+            return Err(format!("the row `{}` seems to sum up the others; remove or rename it", record.cell(0)));
         }
         let mut extra = record.cells().skip(self.width).filter(|cell| !cell.is_empty());
         // Where the wanted columns come first, a short row cannot have shifted them.
         let lead = self.columns.iter().all(|&column| column < self.columns.len());
-        let too_long =
-            extra.any(|cell| !(lead && table.is_spaced()) || cells::number(cell).is_some());
+        let too_long = extra.any(|cell| !(lead && table.is_spaced()) || cells::number(cell).is_some());
         if too_long || (record.len() < self.width && !lead) {
-            return Err(format!(
-                "{} cells, where the table has {} columns",
-                record.len(),
-                self.width
-            ));
+            return Err(format!("{} cells, where the table has {} columns", record.len(), self.width));
         }
         Ok(true)
     }

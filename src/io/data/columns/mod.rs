@@ -24,10 +24,7 @@ pub fn read(path: &Path, names: &[&str]) -> Result<Vec<f64>> {
     }
     let (mut file, length) = file::open(path)?;
     if length > MOST_TEXT_BYTES {
-        return Err(fault(
-            path,
-            format!("the file is larger than the limit of {MOST_TEXT_BYTES} bytes"),
-        ));
+        return Err(fault(path, format!("the file is larger than the limit of {MOST_TEXT_BYTES} bytes")));
     }
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).map_err(|error| fault(path, error))?;
@@ -38,8 +35,7 @@ fn read_array(path: &Path, names: &[&str]) -> Result<Vec<f64>> {
     let array = Npy::open(path)?;
     let (shape, width) = (&array.header().shape, names.len());
     if array.header().complex || shape.last() != Some(&width) || shape.len() > 2 {
-        let cause =
-            format!("expected real numbers shaped (rows, {width}) for {}", names.join(", "));
+        let cause = format!("expected real numbers shaped (rows, {width}) for {}", names.join(", "));
         return Err(fault(path, format!("{cause}; the shape is {shape:?}")));
     }
     if shape[0] > MOST_ROWS {

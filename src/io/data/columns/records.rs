@@ -60,8 +60,7 @@ impl Record {
             let words = line.split(|c| DELIMITERS.map(char::from).contains(&c));
             words.filter_map(cells::number).count() > 1
         };
-        self.cells.as_slice().contains('\n')
-            && self.cells.iter().any(|cell| cell.lines().skip(1).any(has_numbers))
+        self.cells.as_slice().contains('\n') && self.cells.iter().any(|cell| cell.lines().skip(1).any(has_numbers))
     }
 }
 
@@ -85,11 +84,7 @@ impl Table {
     pub fn new(text: &str, wanted: usize) -> Self {
         let text = text.replace("\r\n", "\n").replace(['\r', '\x1a'], "\n");
         let lines = text.lines().filter(|line| line.contains(|c: char| c.is_ascii_digit()));
-        let head = lines
-            .filter(|line| !line.starts_with('#'))
-            .take(LOOKAHEAD)
-            .collect::<Vec<_>>()
-            .join("\n");
+        let head = lines.filter(|line| !line.starts_with('#')).take(LOOKAHEAD).collect::<Vec<_>>().join("\n");
         let spaced = |text: &str, delimiter| match delimiter {
             b' ' => text.replace('\t', " "),
             _ => text.to_owned(),

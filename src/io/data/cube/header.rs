@@ -57,9 +57,7 @@ pub fn read(input: &mut impl BufRead, units: Option<Units>) -> Result<Preamble, 
     lines.next()?;
     let first = lines.numbers(4..=5, "the atom count and the origin")?;
     if first[0].abs() > MOST_ATOMS {
-        return Err(
-            lines.fault(&format!("{} atoms are past the limit of {MOST_ATOMS}", first[0].abs()))
-        );
+        return Err(lines.fault(&format!("{} atoms are past the limit of {MOST_ATOMS}", first[0].abs())));
     }
     let (mut shape, mut steps) = ([0; 3], [0.0; 3]);
     for axis in 0..3 {
@@ -70,11 +68,7 @@ pub fn read(input: &mut impl BufRead, units: Option<Units>) -> Result<Preamble, 
     let mut atoms = Vec::new();
     for _ in 0..first[0].abs() as usize {
         let numbers = lines.numbers(5..=5, "an atom's number, charge and position")?;
-        atoms.push(Atom {
-            number: numbers[0] as i32,
-            charge: numbers[1],
-            position: point(&numbers[2..]),
-        });
+        atoms.push(Atom { number: numbers[0] as i32, charge: numbers[1], position: point(&numbers[2..]) });
     }
     let mut values_per_point = first.get(4).map_or(1, |&count| (count as usize).max(1));
     if first[0] < 0.0 {
@@ -109,7 +103,8 @@ fn check_axis(axis: usize, numbers: &[f64], units: Option<Units>) -> Result<(), 
     }
     if count < 0.0 && units.is_none() {
         return Err("the voxel count is negative, which means angstrom to some programs and bohr to others; \
-             say which with units = \"angstrom\" or units = \"bohr\" beside `file`".into());
+             say which with units = \"angstrom\" or units = \"bohr\" beside `file`"
+            .into());
     }
     Ok(())
 }
@@ -130,32 +125,21 @@ impl<R: BufRead> Lines<'_, R> {
         let read = self.input.by_ref().take(MOST_LINE_BYTES).read_until(b'\n', &mut line);
         match read.map_err(|error| self.fault(&error.to_string()))? {
             _ if line.ends_with(b"\n") => Ok(line),
-            _ if line.contains(&b'\r') => {
-                Err(self.fault("lines must end in LF or CRLF, not in CR"))
-            }
-            length if length as u64 == MOST_LINE_BYTES => {
-                Err(self.fault("too long for a cube header"))
-            }
+            _ if line.contains(&b'\r') => Err(self.fault("lines must end in LF or CRLF, not in CR")),
+            length if length as u64 == MOST_LINE_BYTES => Err(self.fault("too long for a cube header")),
             _ => Err(self.fault("the file is cut off inside its header")),
         }
     }
 
     /// The next line that is not blank. Its first number is whole.
-    fn numbers(
-        &mut self,
-        count: std::ops::RangeInclusive<usize>,
-        meaning: &str,
-    ) -> Result<Vec<f64>, String> {
+    fn numbers(&mut self, count: std::ops::RangeInclusive<usize>, meaning: &str) -> Result<Vec<f64>, String> {
         let mut line = self.next()?;
         while line.trim_ascii().is_empty() {
             line = self.next()?;
         }
-        let number =
-            |word| file::number(str::from_utf8(&line[word]).ok()?).filter(|n| n.is_finite());
+        let number = |word| file::number(str::from_utf8(&line[word]).ok()?).filter(|n| n.is_finite());
         match words(&line).map(number).collect::<Option<Vec<_>>>() {
-            Some(numbers) if count.contains(&numbers.len()) && numbers[0].fract() == 0.0 => {
-                Ok(numbers)
-            }
+            Some(numbers) if count.contains(&numbers.len()) && numbers[0].fract() == 0.0 => Ok(numbers),
             _ => {
                 let found = String::from_utf8_lossy(line.trim_ascii());
                 Err(self.fault(&format!("expected {meaning}, but found `{found:.80}`")))

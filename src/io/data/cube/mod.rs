@@ -40,26 +40,17 @@ fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
     std::iter::from_fn(move || {
         let start = end + text[end..].iter().position(|&byte| byte > b' ')?;
-        end = (start + 1..text.len())
-            .find(|&at| text[at] <= b' ' || begins_number(at))
-            .unwrap_or(text.len());
+        end = (start + 1..text.len()).find(|&at| text[at] <= b' ' || begins_number(at)).unwrap_or(text.len());
         Some(start..end)
     })
 }
 
 impl Cube {
     /// The values, the header and the box. `dataset` counts the values at a point from one.
-    pub fn open(
-        path: &Path,
-        units: Option<Units>,
-        dataset: Option<&str>,
-    ) -> Result<(Self, CubeHeader, Region)> {
+    pub fn open(path: &Path, units: Option<Units>, dataset: Option<&str>) -> Result<(Self, CubeHeader, Region)> {
         let (file, length) = file::open(path)?;
         if length > MOST_BYTES {
-            return Err(fault(
-                path,
-                format!("the file is larger than the limit of {MOST_BYTES} bytes"),
-            ));
+            return Err(fault(path, format!("the file is larger than the limit of {MOST_BYTES} bytes")));
         }
         let mut input = BufReader::new(&file);
         let header::Preamble { header: cube, domain, values_per_point } =
@@ -83,17 +74,11 @@ impl Cube {
         let start = input.stream_position().map_err(|error| fault(path, error))?;
         let claimed = (nx * ny * nz).saturating_mul(values_per_point);
         if claimed as u64 > length {
-            let cause =
-                format!("the file is cut off: its {length} bytes cannot hold {claimed} values");
+            let cause = format!("the file is cut off: its {length} bytes cannot hold {claimed} values");
             return Err(fault(path, cause));
         }
-        let starts = index(input, start, nz * values_per_point, claimed)
-            .map_err(|cause| fault(path, cause))?;
-        Ok((
-            Self { header, path: path.into(), file, starts, values_per_point, chosen },
-            cube,
-            domain,
-        ))
+        let starts = index(input, start, nz * values_per_point, claimed).map_err(|cause| fault(path, cause))?;
+        Ok((Self { header, path: path.into(), file, starts, values_per_point, chosen }, cube, domain))
     }
 
     fn not_a_number(&self, word: &[u8], offset: u64) -> crate::Error {
@@ -114,8 +99,7 @@ fn index(
     let (mut starts, mut text, mut count) = (Vec::new(), Vec::new(), 0);
     let mut fixed = FixedWidth::default();
     loop {
-        let read =
-            input.by_ref().take(CHUNK_BYTES).read_to_end(&mut text).map_err(|e| e.to_string())?;
+        let read = input.by_ref().take(CHUNK_BYTES).read_to_end(&mut text).map_err(|e| e.to_string())?;
         let whole = match text.iter().rposition(|&byte| byte <= b' ') {
             _ if read == 0 => text.len(),
             None if text.len() as u64 > CHUNK_BYTES => return Err("the values are not text".into()),
@@ -137,9 +121,7 @@ fn index(
             (0, std::cmp::Ordering::Equal) => return Ok([starts, vec![offset]].concat()),
             (0, order) => {
                 let cause = if order.is_lt() { "is cut off" } else { "is too long" };
-                return Err(format!(
-                    "the file {cause}: it holds {count} values, and its header says {claimed}"
-                ));
+                return Err(format!("the file {cause}: it holds {count} values, and its header says {claimed}"));
             }
         }
     }
@@ -175,9 +157,7 @@ impl Array for Cube {
             let starts = &self.starts[first + block[1].start..=first + block[1].end];
             let inside = |offset: u64| (offset - starts[0]) as usize;
             text.resize(inside(starts[starts.len() - 1]), 0);
-            self.file
-                .read_exact_at(&mut text, starts[0])
-                .map_err(|error| fault(&self.path, error))?;
+            self.file.read_exact_at(&mut text, starts[0]).map_err(|error| fault(&self.path, error))?;
             for ends in starts.windows(2) {
                 let line = &text[inside(ends[0])..inside(ends[1])];
                 let chosen = words(line).skip(self.chosen).step_by(self.values_per_point);
@@ -189,7 +169,6 @@ impl Array for Cube {
             }
         }
         let shape = vec![1, block[0].len(), block[1].len(), block[2].len()];
-        ArrayD::from_shape_vec(shape, values)
-            .map_err(|_| fault(&self.path, "the file changed while it was read"))
+        ArrayD::from_shape_vec(shape, values).map_err(|_| fault(&self.path, "the file changed while it was read"))
     }
 }

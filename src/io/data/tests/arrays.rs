@@ -38,17 +38,14 @@ fn any_block_matches_the_whole_in_either_memory_order() {
     let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(9));
     let bytes = (0..2 * 4 * 5 * 3).flat_map(|n| (n as f32).to_be_bytes());
     for (fortran, strides) in [(false, [15, 3, 1]), (true, [1, 4, 20])] {
-        let array =
-            Npy::open(&folder.write("a.npy", npy(">c8", fortran, "4, 5, 3", bytes.clone())))
-                .unwrap();
+        let array = Npy::open(&folder.write("a.npy", npy(">c8", fortran, "4, 5, 3", bytes.clone()))).unwrap();
         for _ in 0..200 {
             let block = [4, 5, 3].map(|count| {
                 let start = random.usize(..count);
                 start..random.usize(start + 1..=count)
             });
             for (index, &value) in array.read(&block).unwrap().indexed_iter() {
-                let item: usize =
-                    (0..3).map(|a| (block[a].start + index[a + 1]) * strides[a]).sum();
+                let item: usize = (0..3).map(|a| (block[a].start + index[a + 1]) * strides[a]).sum();
                 assert_eq!(value, (2 * item + index[0]) as f64);
             }
         }
@@ -58,13 +55,9 @@ fn any_block_matches_the_whole_in_either_memory_order() {
 #[test]
 fn a_bad_npy_file_names_its_fault() {
     let folder = Folder::new();
-    let with_nan =
-        (0..40 * 30).flat_map(|n| if n == 33 * 30 + 4 { f64::NAN } else { 1.0 }.to_le_bytes());
+    let with_nan = (0..40 * 30).flat_map(|n| if n == 33 * 30 + 4 { f64::NAN } else { 1.0 }.to_le_bytes());
     for (bytes, words) in [
-        (
-            npy("<f8", false, "40, 30", with_nan),
-            "a.npy: the value at index [33, 4], counted from 0, is NaN",
-        ),
+        (npy("<f8", false, "40, 30", with_nan), "a.npy: the value at index [33, 4], counted from 0, is NaN"),
         (npy("<f8", false, "9000, 9000", [0; 8]), "cut off"),
         (npy("<f8", false, "900000, 900000", [0; 8]), "limit"),
         (npy("<f8", false, "4294967296, 4294967296", [0; 8]), "more values than any file"),
@@ -95,18 +88,9 @@ fn no_damage_to_a_npy_file_makes_a_panic() {
 fn hdf5_datasets_may_be_complex_compressed_or_on_a_tree() {
     let folder = Folder::new();
     let file = hdf5::File::create(folder.path("in.h5")).unwrap();
-    let put = |name, values: ndarray::ArrayD<f64>| {
-        file.new_dataset_builder().with_data(&values).create(name).unwrap()
-    };
-    let vectors = ndarray::Array3::from_shape_fn((40, 21, 2), |(x, y, c)| {
-        Complex32::new(x as f32, (y + c) as f32)
-    });
-    file.new_dataset_builder()
-        .with_data(&vectors)
-        .chunk((7, 5, 1))
-        .deflate(4)
-        .create("gas/flow")
-        .unwrap();
+    let put = |name, values: ndarray::ArrayD<f64>| file.new_dataset_builder().with_data(&values).create(name).unwrap();
+    let vectors = ndarray::Array3::from_shape_fn((40, 21, 2), |(x, y, c)| Complex32::new(x as f32, (y + c) as f32));
+    file.new_dataset_builder().with_data(&vectors).chunk((7, 5, 1)).deflate(4).create("gas/flow").unwrap();
     file.new_dataset::<f64>().shape((4000, 4000)).create("blank").unwrap();
     put("tree/lower", ndarray::array![[0.0, 0.0], [1.0, 0.0]].into_dyn());
     put("tree/upper", ndarray::array![[1.0, 1.0], [4.0, 1.0]].into_dyn());
@@ -120,10 +104,7 @@ fn hdf5_datasets_may_be_complex_compressed_or_on_a_tree() {
         ("file = 'on-tree.npy'\ntree = 'in.h5'", None, &[7.0]),
     ] {
         let mean = folder.mean(keys, domain).unwrap();
-        assert!(
-            mean.len() == exact.len() && mean.iter().zip(exact).all(|(a, b)| (a - b).abs() < 1e-12),
-            "{mean:?}"
-        );
+        assert!(mean.len() == exact.len() && mean.iter().zip(exact).all(|(a, b)| (a - b).abs() < 1e-12), "{mean:?}");
     }
     for (keys, words) in [
         ("", "set `dataset`"),

@@ -50,18 +50,13 @@ fn every_dialect_gives_the_same_values() {
         PLAIN.replace("E+00 ", "E+00\n\n\t"),
         PLAIN.replace("density\nin e/bohr^3", "\u{feff}\n"),
         PLAIN.replace("2.000000\n", "2.000000    1\n"),
-        PLAIN
-            .replace("    1   -1", "0 -1")
-            .replace("    8    8.000000    0.100000    0.200000    0.300000\n", ""),
+        PLAIN.replace("    1   -1", "0 -1").replace("    8    8.000000    0.100000    0.200000    0.300000\n", ""),
         with_orbitals("    1   17"),
         format!("{PLAIN}\x1a"),
     ] {
         assert_eq!(values(&text, None, None), Ok(VALUES.into()), "{text}");
     }
-    assert_eq!(
-        values(PLAIN.replace("    2 ", "   -2 "), Some(Units::Bohr), None),
-        Ok(VALUES.into())
-    );
+    assert_eq!(values(PLAIN.replace("    2 ", "   -2 "), Some(Units::Bohr), None), Ok(VALUES.into()));
     let pair = with_orbitals("2 17\n18").replace("    2    0.0", "    1    0.0");
     assert_eq!(values(&pair, None, Some("2")), Ok(vec![-0.2, 4.0, 0.06]));
     assert_fault(values(&pair, None, None), "setting `dataset`");
@@ -70,10 +65,7 @@ fn every_dialect_gives_the_same_values() {
 #[test]
 fn a_bad_file_names_its_fault() {
     for (text, words) in [
-        (
-            PLAIN.replace("0.250000    0.000000", "0.250000    0.100000"),
-            "line 5: the cell is skewed",
-        ),
+        (PLAIN.replace("0.250000    0.000000", "0.250000    0.100000"), "line 5: the cell is skewed"),
         (PLAIN.replace("    2 ", "   -2 "), "units = \"angstrom\""),
         (PLAIN.replace("4.00000E+00", "***********"), "line 9: `***********` is not a number"),
         (PLAIN.replace("4.00000E+00", "NaN"), "index [0, 1, 0]"),

@@ -3,11 +3,7 @@ use crate::io::data::{Integer, Number, TargetSet, TargetTable};
 use crate::solve::TargetPoints;
 
 fn targets(folder: &Folder, keys: &str) -> Result<TargetSet> {
-    toml::from_str::<TargetTable>(&format!("name = 'p'\n{keys}")).unwrap().open(
-        folder.0.path(),
-        2,
-        None,
-    )
+    toml::from_str::<TargetTable>(&format!("name = 'p'\n{keys}")).unwrap().open(folder.0.path(), 2, None)
 }
 
 #[test]
@@ -31,11 +27,7 @@ fn every_form_of_targets_gives_the_same_points() {
     ] {
         let set = targets(&folder, keys).unwrap();
         let points: Vec<_> = (0..set.count()).map(|index| set.point(index)).collect();
-        assert_eq!(
-            points,
-            [[0.0, -1.0, 0.0], [0.0, 2.0, 0.0], [3.0, -1.0, 0.0], [3.0, 2.0, 0.0]],
-            "{keys}"
-        );
+        assert_eq!(points, [[0.0, -1.0, 0.0], [0.0, 2.0, 0.0], [3.0, -1.0, 0.0], [3.0, 2.0, 0.0]], "{keys}");
     }
 }
 
@@ -57,9 +49,7 @@ fn bad_targets_name_their_fault() {
 fn gaussians_come_inline_or_from_a_file() {
     let folder = Folder::new();
     folder.write("g.csv", "sigma,amplitude,x,y\n0.5,3,0.5,1\n");
-    for keys in
-        ["gaussians = 'g.csv'", "gaussians = [{ center = [0.5, 1], amplitude = 3, sigma = '1/2' }]"]
-    {
+    for keys in ["gaussians = 'g.csv'", "gaussians = [{ center = [0.5, 1], amplitude = 3, sigma = '1/2' }]"] {
         assert_eq!(folder.mean(keys, SQUARE), Ok(vec![3.0 * (-0.5f64).exp()]));
     }
 }

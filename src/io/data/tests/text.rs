@@ -74,17 +74,9 @@ fn random_layouts_round_trip() {
         let end = ["\n", "\r\n", "\r", "\n\n"][random.usize(..4)];
         let (mut text, mut exact) = (titles.join(delimiter) + end, Vec::new());
         for _ in 0..random.usize(1..5) {
-            let row: Vec<_> = titles
-                .iter()
-                .map(|_| (random.f64() - 0.5) * 10f64.powi(random.i32(-20..20)))
-                .collect();
-            exact.extend(
-                ["x", "Y", "z"]
-                    .map(|name| row[titles.iter().position(|&title| title == name).unwrap()]),
-            );
-            text +=
-                &(row.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(delimiter)
-                    + end);
+            let row: Vec<_> = titles.iter().map(|_| (random.f64() - 0.5) * 10f64.powi(random.i32(-20..20))).collect();
+            exact.extend(["x", "Y", "z"].map(|name| row[titles.iter().position(|&title| title == name).unwrap()]));
+            text += &(row.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(delimiter) + end);
         }
         assert_eq!(columns::parse(&text, &XYZ), Ok(exact), "{text}");
     }
@@ -93,8 +85,7 @@ fn random_layouts_round_trip() {
 #[test]
 fn no_damage_makes_a_panic() {
     let mut random = fastrand::Rng::with_seed(14);
-    let sound =
-        ["Höhen\nid;x;y;z\n\"é\";0,5;1;2\nb;3;4;5\n", "# x y z\n1 2 3\n4e0 5 6\n", "1,2,3\n4,5,6"];
+    let sound = ["Höhen\nid;x;y;z\n\"é\";0,5;1;2\nb;3;4;5\n", "# x y z\n1 2 3\n4e0 5 6\n", "1,2,3\n4,5,6"];
     let read = (0..15_000).filter(|trial| {
         let bytes = damage(sound[trial % 3].as_bytes(), &mut random);
         let values = columns::parse(&String::from_utf8_lossy(&bytes), &XYZ);

@@ -1,0 +1,245 @@
+//! Runs steps on the rayon threads of the calling pool.
+
+use super::host_product::{Panel, Sources};
+use super::packed::{self, Packed, Tiling, WIDEST_PANEL};
+use super::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum};
+use crate::math::layout::{Classes, hadamard};
+use crate::math::simd;
+use crate::math::tensor::{ABSENT, Triangular};
+use aligned_vec::{AVec, avec};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+/// The host's pools and packed tables. Steps that write different pools may run at once.
+pub struct HostEngine {
+    shapes: Pools<PoolShape>,
+    pools: Pools<RwLock<Values>>,
+    /// By the address of the table.
+    tables: FxHashMap<usize, Packed>,
+    zeros: Vec<f64>,
+    /// One for each thread.
+    scratch: Vec<Mutex<AVec<f64>>>,
+}
+
+/// Zeroed memory that the system maps only when it is touched, aligned for any vector.
+#[derive(Default)]
+struct Values {
+    memory: Vec<f64>,
+    len: usize,
+}
+
+impl Values {
+    const SLACK: usize = 8;
+
+    fn start(&self) -> usize {
+        self.memory.as_ptr().align_offset(Self::SLACK * size_of::<f64>()).min(self.memory.len())
+    }
+}
+
+impl Deref for Values {
+    type Target = [f64];
+    fn deref(&self) -> &[f64] {
+        &self.memory[self.start()..][..self.len]
+    }
+}
+
+impl DerefMut for Values {
+    fn deref_mut(&mut self) -> &mut [f64] {
+        let start = self.start();
+        &mut self.memory[start..][..self.len]
+    }
+}
+
+impl HostEngine {
+    /// Allocates the pools, and packs the tables, that `steps` use.
+    pub fn new<'a>(shapes: &Pools<PoolShape>, steps: impl Iterator<Item = &'a Step>) -> Self {
+        let (mut pools, mut tables) = (Pools::<RwLock<Values>>::default(), FxHashMap::default());
+        for pool in Pool::ALL {
+            let len = shapes[pool].len();
+            pools[pool] = RwLock::new(Values { memory: vec![0.0; len + Values::SLACK], len });
+        }
+        let mut scratch = 0;
+        for step in steps {
+            if let Operation::Product(product) = &step.operation {
+                tables.insert(Arc::as_ptr(&product.table).addr(), &product.table);
+                let longest = shapes[step.from].stride.max(shapes[step.to].stride);
+                let groups = packed::schedule(product, shapes[step.from].classes, shapes[step.to].classes);
+                scratch = scratch.max(packed::panel_scratch(&groups, longest));
+            }
+        }
+        let tiling = Tiling::simd(simd::lanes());
+        let tables = tables.into_par_iter().map(|(address, table)| (address, Packed::new(table, tiling))).collect();
+        let threads = 0..rayon::current_num_threads();
+        let (zeros, scratch) = (vec![0.0; scratch], threads.map(|_| Mutex::new(avec![0.0; scratch * WIDEST_PANEL])));
+        Self { shapes: shapes.clone(), pools, tables, zeros, scratch: scratch.collect() }
+    }
+
+    pub fn read<R>(&self, pool: Pool, reader: impl FnOnce(&[f64]) -> R) -> R {
+        reader(&self.pools[pool].read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn write<R>(&self, pool: Pool, writer: impl FnOnce(&mut [f64]) -> R) -> R {
+        writer(&mut self.pools[pool].write().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn run(&self, step: &Step) {
+        let (from, to) = (self.shapes[step.from], self.shapes[step.to]);
+        match &step.operation {
+            Operation::Product(product) => {
+                let (sources, targets) = sides(product.direction, &product.singles, &product.stencils);
+                self.borrow(step, sources, targets, |sources, targets| {
+                    self.product(product, (from, to), sources, targets)
+                });
+            }
+            Operation::Regroup(step_data) => {
+                let (sources, targets) = sides(step_data.direction, &step_data.families, &step_data.children);
+                let family = if step_data.direction == Direction::Gather { to } else { from };
+                self.borrow(step, sources, targets, |sources, targets| {
+                    regroup(step_data, family.classes, sources, targets)
+                });
+            }
+            Operation::Sum(step_data) => {
+                self.borrow(step, &step_data.sources, &step_data.targets, |sources, targets| {
+                    sum(step_data, sources, targets)
+                });
+            }
+            Operation::Nodal(nodal) => self.read(step.from, |input| {
+                self.write(step.to, |output| transform(nodal, input, from.stride, output, to.stride));
+            }),
+        }
+    }
+
+    /// Lends `work` the sources, and each target on its own.
+    fn borrow(&self, step: &Step, sources: &[u32], targets: &[u32], work: impl FnOnce(Sources, Vec<&mut [f64]>)) {
+        let used = |indices: &[u32]| {
+            let indices = indices.iter().filter(|&&index| index != NONE).map(|&index| index as usize);
+            indices.clone().min().unwrap_or_default()..indices.max().map_or(0, |last| last + 1)
+        };
+        let (from, to, written) = (self.shapes[step.from], self.shapes[step.to], used(targets));
+        self.write(step.to, |pool| {
+            let (before, rest) = pool.split_at_mut(written.start * to.stride);
+            let (middle, after) = rest.split_at_mut(written.len() * to.stride);
+            let mut vectors: Vec<&mut [f64]> = middle.chunks_exact_mut(to.stride.max(1)).collect();
+            let take = |&index: &u32| vectors.get_mut((index as usize).wrapping_sub(written.start)).map(std::mem::take);
+            let targets = targets.iter().map(take).map(Option::unwrap_or_default).collect();
+            let stride = from.stride;
+            if step.from != step.to {
+                self.read(step.from, |values| work(Sources { values, first: 0, stride }, targets));
+            } else if used(sources).end <= written.start {
+                work(Sources { values: before, first: 0, stride }, targets);
+            } else {
+                work(Sources { values: after, first: written.end, stride }, targets);
+            }
+        });
+    }
+
+    fn product(
+        &self,
+        product: &Product,
+        (from, to): (PoolShape, PoolShape),
+        sources: Sources,
+        mut targets: Vec<&mut [f64]>,
+    ) {
+        let (packed, count) = (&self.tables[&Arc::as_ptr(&product.table).addr()], product.singles.len());
+        let groups = &packed::schedule(product, from.classes, to.classes);
+        let single_stride = if product.direction == Direction::Gather { to.stride } else { from.stride };
+        let (width, reach) = (packed::panel_width(count, self.scratch.len()), targets.len() / count);
+        let panels = targets.par_chunks_mut(width * reach).enumerate().with_max_len(1);
+        panels.for_each(|(panel, targets)| {
+            let columns = panel * width..count.min((panel + 1) * width);
+            let thread = rayon::current_thread_index().unwrap_or_default();
+            let scratch = &mut self.scratch[thread].lock().unwrap_or_else(PoisonError::into_inner);
+            let zeros = &self.zeros;
+            pulp::Arch::new().dispatch(Panel {
+                product,
+                packed,
+                groups,
+                columns,
+                sources,
+                targets,
+                single_stride,
+                zeros,
+                scratch,
+            });
+        });
+    }
+}
+
+/// The sources and the targets.
+fn sides<'a>(direction: Direction, singles: &'a [u32], stencils: &'a [u32]) -> (&'a [u32], &'a [u32]) {
+    match direction {
+        Direction::Gather => (stencils, singles),
+        Direction::Scatter => (singles, stencils),
+    }
+}
+
+fn sum(step: &Sum, sources: Sources, targets: Vec<&mut [f64]>) {
+    targets.into_par_iter().enumerate().for_each(|(row, target)| {
+        if !step.accumulate {
+            target.fill(0.0);
+        }
+        for &source in step.sources_of(row) {
+            target.iter_mut().zip(sources.get(source)).for_each(|(sum, value)| *sum += value);
+        }
+    });
+}
+
+fn regroup(step: &Regroup, family: Classes, sources: Sources, mut targets: Vec<&mut [f64]>) {
+    let (siblings, class_stride) = (step.children.len() / step.families.len(), family.padded(0));
+    let butterfly = |a: f64, b: f64| (a + b, a - b);
+    let reach = targets.len() / step.families.len();
+    targets.par_chunks_mut(reach).enumerate().for_each(|(column, targets)| {
+        let mut values = [0.0; 8];
+        if step.direction == Direction::Gather {
+            let children = step.children[column * siblings..][..siblings].iter();
+            let children: Vec<_> = children.map(|&child| (child != NONE).then(|| sources.get(child))).collect();
+            for (j, &[slot, class]) in step.members.iter().enumerate() {
+                values
+                    .iter_mut()
+                    .zip(&children)
+                    .for_each(|(value, child)| *value = child.map_or(0.0, |child| child[slot as usize]));
+                hadamard(&mut values, butterfly);
+                (0..siblings).for_each(|odd| targets[0][(odd ^ class as usize) * class_stride + j] = values[odd]);
+            }
+        } else {
+            let source = sources.get(step.families[column]);
+            for (j, &[slot, class]) in step.members.iter().enumerate() {
+                values = std::array::from_fn(|odd| {
+                    if odd < siblings { source[(odd ^ class as usize) * class_stride + j] } else { 0.0 }
+                });
+                hadamard(&mut values, butterfly);
+                for (target, value) in targets.iter_mut().zip(values).filter(|(target, _)| !target.is_empty()) {
+                    target[slot as usize] = value;
+                }
+            }
+        }
+    });
+}
+
+fn transform(step: &Nodal, input: &[f64], input_stride: usize, output: &mut [f64], output_stride: usize) {
+    let (map, size) = (&step.map, step.map.size());
+    let pairs = input.par_chunks(input_stride).zip(output.par_chunks_mut(output_stride)).take(step.vectors);
+    let kept = |slots: &[u32], width: usize| -> Vec<(usize, usize)> {
+        let present = slots.iter().enumerate().filter(|(_, slot)| **slot != ABSENT);
+        present.map(|(index, &slot)| (index / map.order * width + index % map.order, slot as usize)).collect()
+    };
+    let width = if step.analyze { map.width } else { map.order };
+    let components: Vec<_> = step.slots.chunks_exact(size).map(|slots| kept(slots, width)).collect();
+    pairs.for_each_init(
+        || (map.workspace(), vec![0.0; size]),
+        |(workspace, series), (input, output)| {
+            for (component, places) in components.iter().enumerate() {
+                let nodes = component * size..(component + 1) * size;
+                if step.analyze {
+                    let series = map.apply(&input[nodes], Triangular::Output, workspace);
+                    places.iter().for_each(|&(index, slot)| output[slot] = series[index]);
+                } else {
+                    places.iter().for_each(|&(index, slot)| series[index] = input[slot]);
+                    map.unpad(map.apply(series, Triangular::Input, workspace), &mut output[nodes]);
+                }
+            }
+        },
+    );
+}

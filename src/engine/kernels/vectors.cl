@@ -1,0 +1,45 @@
+// Sums of vectors, and the regrouping of siblings. A work-group takes one target or family.
+
+kernel void sum_vectors(uint count, POOL(from), POOL(to), global const uint *targets,
+                        global const uint *ends, global const uint *sources, uint accumulate)
+{
+    uint row = get_group_id(0);
+    if (row >= count) return;
+    global double4 *target = (global double4 *)VECTOR(to, targets[row]);
+    uint first = row ? ends[row - 1] : 0, end = ends[row];
+    for (uint i = get_local_id(0); i < to_stride / 4; i += GROUP) {
+        double4 sum = 0;
+        if (accumulate) sum = target[i];
+        for (uint s = first; s < end; s++) sum += ((global double4 *)VECTOR(from, sources[s]))[i];
+        target[i] = sum;
+    }
+}
+
+// family[c][j] = sum over s of (-1)^popcount(s & (c ^ class(j))) child_s[slot(j)], or its transpose.
+kernel void regroup(uint count, POOL(from), POOL(to), global const uint2 *members,
+                    global const uint *families, global const uint *children, uint member_count,
+                    uint siblings, uint class_stride, uint gathers)
+{
+    uint column = get_group_id(0);
+    if (column >= count) return;
+    children += column * siblings;
+    global double *family = gathers ? VECTOR(to, families[column]) : VECTOR(from, families[column]);
+    for (uint j = get_local_id(0); j < member_count; j += GROUP) {
+        uint slot = members[j].x, parity = members[j].y;
+        double values[8];
+#pragma unroll
+        for (uint s = 0; s < 8; s++) {
+            values[s] = 0;
+            if (s >= siblings) continue;
+            if (!gathers) values[s] = family[(s ^ parity) * class_stride + j];
+            else if (children[s] != NONE) values[s] = VECTOR(from, children[s])[slot];
+        }
+        HADAMARD(double, values, 8)
+#pragma unroll
+        for (uint s = 0; s < 8; s++) {
+            if (s >= siblings) continue;
+            if (gathers) family[(s ^ parity) * class_stride + j] = values[s];
+            else if (children[s] != NONE) VECTOR(to, children[s])[slot] = values[s];
+        }
+    }
+}

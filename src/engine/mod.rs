@@ -1,0 +1,20 @@
+//! Runs the operator's steps, nearly all of them batched matrix products, on the host or the device.
+
+mod device;
+mod device_pool;
+mod device_product;
+mod flavour;
+mod host;
+mod host_product;
+mod packed;
+pub mod peak;
+mod step;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use device::DeviceEngine;
+pub use flavour::Flavour;
+pub use host::HostEngine;
+pub use step::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum};
+pub use table::Table;

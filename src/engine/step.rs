@@ -1,0 +1,197 @@
+//! The steps of a planned operator, as index lists over pools of vectors.
+
+use super::Table;
+use crate::math::layout::Classes;
+use crate::math::tensor::AxisMap;
+use std::ops::{Index, IndexMut, Range};
+use std::sync::Arc;
+
+/// A source that is zero, or a target that nobody needs.
+pub const NONE: u32 = u32::MAX;
+
+/// An array of vectors of one kind, so that kinds cannot be mixed up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pool {
+    /// f at each leaf's nodes.
+    Source,
+    /// Legendre coefficients of f on each box.
+    Moments,
+    /// Copies of the moments that other ranks need.
+    Outbox,
+    /// Moments in the far field's compressed basis.
+    Multipoles,
+    /// The multipoles of siblings, as one vector.
+    FamilyMultipoles,
+    /// Family locals on their way to a coarser neighbour.
+    FarSpill,
+    /// The compressed locals of siblings, as one vector.
+    FamilyLocals,
+    /// The far field in the compressed basis.
+    CompressedLocals,
+    /// Legendre coefficients of the field of everything past a box's neighbours.
+    Locals,
+    /// Near fields on their way to a coarser neighbour.
+    NearSpill,
+    /// Legendre coefficients of the near field and, in the end, of u.
+    Totals,
+    /// u at each leaf's nodes.
+    Field,
+}
+
+impl Pool {
+    pub const ALL: [Self; 12] = [
+        Self::Source,
+        Self::Moments,
+        Self::Outbox,
+        Self::Multipoles,
+        Self::FamilyMultipoles,
+        Self::FarSpill,
+        Self::FamilyLocals,
+        Self::CompressedLocals,
+        Self::Locals,
+        Self::NearSpill,
+        Self::Totals,
+        Self::Field,
+    ];
+}
+
+/// A value for each pool.
+#[derive(Clone, Debug, Default)]
+pub struct Pools<T>([T; Pool::ALL.len()]);
+
+impl<T> Index<Pool> for Pools<T> {
+    type Output = T;
+    fn index(&self, pool: Pool) -> &T {
+        &self.0[pool as usize]
+    }
+}
+
+impl<T> IndexMut<Pool> for Pools<T> {
+    fn index_mut(&mut self, pool: Pool) -> &mut T {
+        &mut self.0[pool as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PoolShape {
+    pub vectors: usize,
+    /// The length of each vector.
+    pub stride: usize,
+    pub classes: Classes,
+}
+
+impl PoolShape {
+    pub fn new(vectors: usize, classes: Classes) -> Self {
+        Self { vectors, stride: classes.stride(), classes }
+    }
+
+    pub fn len(&self) -> usize {
+        self.vectors * self.stride
+    }
+
+    pub fn span(&self, vectors: Range<usize>) -> Range<usize> {
+        vectors.start * self.stride..vectors.end * self.stride
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// Each column has one target, and a source at each of the table's mirrored offsets.
+    Gather,
+    /// Each column has one source, and a target at each of them.
+    Scatter,
+}
+
+/// A table applied to many columns. No vector is a target twice.
+pub struct Product {
+    pub table: Arc<Table>,
+    pub direction: Direction,
+    /// For each column, its one target or source.
+    pub singles: Vec<u32>,
+    /// For each column, the sources or targets at the table's offsets.
+    pub stencils: Vec<u32>,
+    pub scales: Vec<f64>,
+    pub accumulate: bool,
+}
+
+/// Between siblings' vectors and a family's, whose classes are those of the parent's mirrors:
+/// family[c][j] = Σₛ sign(s & (c ⊕ class(j))) childₛ[j].
+pub struct Regroup {
+    pub direction: Direction,
+    /// For each j, the slot in a child's vector and its class.
+    pub members: Vec<[u32; 2]>,
+    pub families: Vec<u32>,
+    pub children: Vec<u32>,
+}
+
+/// Each target gets the sum of its sources, in order; with none it is cleared.
+#[derive(Default)]
+pub struct Sum {
+    pub targets: Vec<u32>,
+    /// Where each target's sources end.
+    pub ends: Vec<u32>,
+    pub sources: Vec<u32>,
+    pub accumulate: bool,
+}
+
+impl Sum {
+    pub fn push(&mut self, target: u32, sources: impl IntoIterator<Item = u32>) {
+        self.targets.push(target);
+        self.sources.extend(sources);
+        self.ends.push(self.sources.len() as u32);
+    }
+
+    pub fn sources_of(&self, row: usize) -> &[u32] {
+        let start = row.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.sources[start as usize..self.ends[row] as usize]
+    }
+}
+
+/// Between node values and coefficients. Vector i of one pool goes to vector i of the other.
+pub struct Nodal {
+    /// Whether the nodes are the input.
+    pub analyze: bool,
+    pub map: AxisMap,
+    pub vectors: usize,
+    /// For each component and tensor coefficient, its slot.
+    pub slots: Vec<u32>,
+}
+
+pub enum Operation {
+    Product(Product),
+    Regroup(Regroup),
+    Sum(Sum),
+    Nodal(Nodal),
+}
+
+/// One operation from one pool to another. Within one pool, the range of the sources must not
+/// overlap that of the targets.
+pub struct Step {
+    /// The name under which a profile counts it.
+    pub phase: &'static str,
+    pub from: Pool,
+    pub to: Pool,
+    pub operation: Operation,
+}
+
+impl Step {
+    /// The floating-point operations in its matrix products.
+    pub fn flops(&self) -> f64 {
+        match &self.operation {
+            Operation::Product(product) => 2.0 * (product.table.useful_entries() * product.singles.len()) as f64,
+            Operation::Nodal(nodal) => {
+                2.0 * (nodal.vectors * nodal.slots.len() * nodal.map.dim * nodal.map.order) as f64
+            }
+            Operation::Regroup(_) | Operation::Sum(_) => 0.0,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        match &self.operation {
+            Operation::Product(product) => product.singles.is_empty(),
+            Operation::Regroup(regroup) => regroup.families.is_empty(),
+            Operation::Sum(sum) => sum.targets.is_empty(),
+            Operation::Nodal(nodal) => nodal.vectors == 0,
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The boxes that one rank works with, and their places in its pools.
+//!
+//! Where a leaf touches finer ones it gets virtual children, which restrict its polynomial. Every
+//! interaction is then between boxes of one size, and needs only that size's tables.
+
+use crate::engine::NONE;
+use crate::tree::{Key, Kind, Partition, Tree, stencil};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cmp::Reverse;
+use std::ops::Range;
+
+/// Boxes numbered in the order that they were added.
+#[derive(Default)]
+pub struct Slots {
+    pub keys: Vec<Key>,
+    index: FxHashMap<Key, u32>,
+}
+
+impl Slots {
+    pub fn extend(&mut self, keys: impl IntoIterator<Item = Key>) {
+        for key in keys {
+            self.index.entry(key).or_insert_with(|| {
+                self.keys.push(key);
+                self.keys.len() as u32 - 1
+            });
+        }
+    }
+
+    pub fn of(&self, key: Key) -> u32 {
+        self.index.get(&key).copied().unwrap_or(NONE)
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+}
+
+pub struct Boxes {
+    /// The rank's leaves.
+    pub leaves: Range<usize>,
+    /// Their ancestors that hold no other rank's leaves, deepest first.
+    pub own_parents: Vec<Key>,
+    /// The boxes that several ranks have leaves in, deepest first. Each rank computes their moments.
+    pub shared: Vec<Key>,
+    /// Boxes whose moments come from another rank: by rank, in Morton order.
+    pub ghosts: Vec<(usize, Key)>,
+    /// The leaves, own or not, whose virtual children are sources here.
+    pub coarse_sources: Vec<Key>,
+    /// The own leaves whose virtual children are targets.
+    pub coarse_targets: Vec<Key>,
+    /// The parents that touch one of `coarse_targets`.
+    pub fine_families: Vec<Key>,
+    /// The boxes whose children, real or virtual, are sources of the far field here.
+    pub source_families: Vec<Key>,
+    /// Own leaves, ghosts, virtual children, own parents, shared boxes.
+    pub moments: Slots,
+    /// Own leaves, their virtual children, their ancestors.
+    pub locals: Slots,
+}
+
+fn sorted(keys: FxHashSet<Key>) -> Vec<Key> {
+    let mut keys: Vec<Key> = keys.into_iter().collect();
+    keys.sort_unstable();
+    keys
+}
+
+impl Boxes {
+    pub fn new(tree: &Tree, partition: &Partition, rank: usize) -> Self {
+        let (lattice, leaves) = (&tree.lattice, partition.range(rank));
+        let (dim, offsets) = (lattice.dim(), stencil(lattice.dim()));
+        let neighbours = |key: Key| offsets[1..].iter().filter_map(move |&offset| lattice.neighbour(key, offset));
+        let children = |key: Key| key.children(dim).filter(|&child| lattice.holds(child));
+        let ancestors = ancestors(&tree.leaves[leaves.clone()]);
+
+        let mut needed: FxHashSet<Key> = ancestors.iter().copied().collect();
+        let [mut coarse_targets, mut fine_families, mut source_families]: [FxHashSet<Key>; 3] = Default::default();
+        for &leaf in &tree.leaves[leaves.clone()] {
+            for neighbour in neighbours(leaf) {
+                if tree.kind(neighbour) == Kind::Parent {
+                    coarse_targets.insert(leaf);
+                    fine_families.insert(neighbour);
+                }
+            }
+        }
+        // A leaf's neighbours are its siblings, or children of its parent's neighbours.
+        source_families
+            .extend(ancestors.iter().flat_map(|&parent| neighbours(parent)).chain(fine_families.iter().copied()));
+        let roots = tree.leaves[leaves.clone()].iter().filter(|leaf| leaf.depth == lattice.root_depth);
+        needed.extend(roots.flat_map(|&root| neighbours(root)));
+        let source_families = sorted(source_families);
+        let coarse_sources: Vec<Key> =
+            source_families.iter().copied().filter(|&key| tree.kind(key) == Kind::Leaf).collect();
+        for &family in &source_families {
+            match tree.kind(family) {
+                Kind::Parent => needed.extend(children(family)),
+                _ => needed.extend([family]),
+            }
+        }
+
+        let (mut shared, mut ghosts, mut pending) = (Vec::new(), Vec::new(), Vec::from_iter(needed.iter().copied()));
+        while let Some(key) = pending.pop() {
+            match partition.sole_owner(tree.range(key)) {
+                Some(owner) => ghosts.extend((owner != rank).then_some((owner, key))),
+                None => {
+                    shared.push(key);
+                    pending.extend(children(key).filter(|&child| needed.insert(child)));
+                }
+            }
+        }
+        ghosts.sort_unstable();
+        shared.sort_unstable_by_key(|&key| (Reverse(key.depth), key));
+        let is_own = |key: &Key| partition.sole_owner(tree.range(*key)).is_some();
+        let (own_parents, shared_parents): (Vec<Key>, Vec<Key>) = ancestors.into_iter().partition(is_own);
+
+        let (mut moments, mut locals, coarse_targets) = (Slots::default(), Slots::default(), sorted(coarse_targets));
+        moments.extend(tree.leaves[leaves.clone()].iter().copied().chain(ghosts.iter().map(|&(_, key)| key)));
+        moments.extend(coarse_sources.iter().flat_map(|leaf| leaf.children(dim)));
+        moments.extend(own_parents.iter().chain(&shared).copied());
+        locals.extend(tree.leaves[leaves.clone()].iter().copied());
+        locals.extend(coarse_targets.iter().flat_map(|leaf| leaf.children(dim)));
+        locals.extend(own_parents.iter().copied().chain(shared_parents));
+        let fine_families = sorted(fine_families);
+        Self {
+            leaves,
+            own_parents,
+            shared,
+            ghosts,
+            coarse_sources,
+            coarse_targets,
+            fine_families,
+            source_families,
+            moments,
+            locals,
+        }
+    }
+
+    /// How many of `moments` the near field reads.
+    pub fn near_sources(&self) -> usize {
+        self.moments.len() - self.own_parents.len() - self.shared.len()
+    }
+
+    /// How many of `locals` the near field writes: own leaves and their virtual children.
+    pub fn near_targets(&self, dim: usize) -> usize {
+        self.leaves.len() + (self.coarse_targets.len() << dim)
+    }
+
+    /// The ancestors of the own leaves: the own ones, then the shared, each deepest first.
+    pub fn ancestors(&self, dim: usize) -> &[Key] {
+        &self.locals.keys[self.near_targets(dim)..]
+    }
+}
+
+/// Deepest first, and in Morton order within a depth.
+fn ancestors(leaves: &[Key]) -> Vec<Key> {
+    let mut seen = FxHashSet::default();
+    let mut found: Vec<Key> = Vec::new();
+    for leaf in leaves {
+        found.extend((0..leaf.depth).rev().map(|depth| leaf.ancestor(depth)).take_while(|&key| seen.insert(key)));
+    }
+    found.sort_by_key(|key| Reverse(key.depth));
+    found
+}

@@ -1,0 +1,134 @@
+//! u at points outside the tree. Each rank adds the field of the boxes whose first leaf it owns.
+
+use super::direct::Integrals;
+use super::{Coefficients, Direct};
+use crate::engine::Pool;
+use crate::kernel::{Outgoing, Term};
+use crate::math::legendre::GaussRule;
+use crate::math::tensor::{ABSENT, AxisMap, Triangular};
+use crate::region::Point;
+use crate::tree::{Key, Kind};
+use num_complex::Complex64;
+use rayon::prelude::*;
+
+/// Adds this rank's part of the results at `positions`, laid out as in [`Direct`].
+pub fn add_exterior(direct: &Direct, positions: &[Point], results: &mut [f64]) {
+    let size = direct.width() * direct.coefficients.plan.scheme.outputs();
+    results.par_chunks_mut(size).zip(positions).for_each(|(result, position)| {
+        descend(direct, Key::TOP, position, &mut Integrals::default(), result);
+    });
+    if direct.coefficients.plan.spectrum.is_some() && !positions.is_empty() {
+        add_waves(direct, positions, results);
+    }
+}
+
+/// A parent's moments stand for its density once the point is as far off as a far table's targets.
+fn descend(direct: &Direct, key: Key, position: &Point, integrals: &mut Integrals, result: &mut [f64]) {
+    let plan = direct.coefficients.plan;
+    let (tree, own) = (&plan.tree, &plan.boxes.leaves);
+    let (leaves, point) = (tree.range(key), tree.lattice.within(key, position));
+    if leaves.end <= own.start || leaves.start >= own.end {
+        return;
+    }
+    let has_order = plan.levels.far.contains_key(&key.depth)
+        || (plan.scheme.green.homogeneity().is_some() && !plan.levels.far.is_empty());
+    if tree.kind(key) == Kind::Leaf || (has_order && point.iter().any(|x| (x - 0.5).abs() >= 1.5)) {
+        if own.contains(&leaves.start) {
+            direct.add_box(key, point, integrals, result);
+        }
+        return;
+    }
+    for child in key.children(tree.lattice.dim()).filter(|&child| tree.lattice.holds(child)) {
+        descend(direct, child, position, integrals, result);
+    }
+}
+
+/// The smooth part of a Helmholtz kernel, by Gauss quadrature on the boxes that resolve it.
+fn add_waves(direct: &Direct, positions: &[Point], results: &mut [f64]) {
+    let Coefficients { plan, moments, .. } = direct.coefficients;
+    let Some(spectrum) = &plan.spectrum else { return };
+    let (tree, scheme, width) = (&plan.tree, &plan.scheme, direct.width());
+    let (dim, sides) = (scheme.green.dim, tree.lattice.sides(spectrum.depth));
+    let (outgoing, rule, map) =
+        (Outgoing::new(&scheme.green), GaussRule::new(spectrum.order), AxisMap::synthesis(dim, spectrum.order));
+    let slots: Vec<Vec<u32>> =
+        (0..plan.inputs.components).map(|component| map.slots(&plan.inputs, component)).collect();
+    let nodes: Vec<(Point, f64)> = (0..map.size())
+        .map(|index| {
+            let at = map.powers(index);
+            (at.map(|node| rule.nodes[node]), (0..dim).map(|axis| sides[axis] * rule.weights[at[axis]]).product())
+        })
+        .collect();
+    let is_own = |key: &&Key| key.depth == spectrum.depth && plan.boxes.leaves.contains(&tree.range(**key).start);
+    let series = |key: Key| &moments[plan.span(Pool::Moments, plan.boxes.moments.of(key) as usize)];
+    let mut keys: Vec<(Key, f64)> = plan
+        .boxes
+        .locals
+        .keys
+        .iter()
+        .filter(is_own)
+        .map(|&key| (key, series(key).iter().map(|c| c.abs()).sum()))
+        .collect();
+    // What is skipped is below rounding, so the result does not depend on the partition.
+    let negligible = 1e-17 * keys.iter().map(|(_, size)| size).sum::<f64>() / keys.len() as f64;
+    keys.retain(|(_, size)| *size > negligible);
+
+    let add_box = |mut sums: Vec<f64>, &(key, _): &(Key, f64)| {
+        let (mut workspace, mut density) = (map.workspace(), vec![0.0; scheme.inputs() * map.size()]);
+        for (index, values) in density.chunks_exact_mut(map.size()).enumerate() {
+            let (lane, component) = scheme.locate(index);
+            let coefficient = |&slot: &u32| {
+                if slot == ABSENT { 0.0 } else { series(key)[lane * plan.inputs.stride() + slot as usize] }
+            };
+            map.unpad(
+                map.apply(&Vec::from_iter(slots[component].iter().map(coefficient)), Triangular::Input, &mut workspace),
+                values,
+            );
+        }
+        for (position, sums) in positions.iter().zip(sums.chunks_exact_mut(2 * width)) {
+            let point = tree.lattice.within(key, position);
+            for (index, (node, weight)) in nodes.iter().enumerate() {
+                let radial = Radial::new(
+                    &outgoing,
+                    std::array::from_fn(|axis| (point[axis] - node[axis]) * sides[axis]),
+                    width > 1 || scheme.green.inputs.len() > 1,
+                );
+                for term in &scheme.green.terms {
+                    let [re, im] = [0, 1].map(|part| density[(2 * term.input + part) * map.size() + index]);
+                    for slope in 0..width {
+                        let term = if slope == 0 { *term } else { term.along(slope - 1) };
+                        let value = radial.derivative(&term) * Complex64::new(re, im) * (weight * term.factor);
+                        (sums[slope], sums[width + slope]) = (sums[slope] + value.re, sums[width + slope] + value.im);
+                    }
+                }
+            }
+        }
+        sums
+    };
+    let parts =
+        keys.par_chunks(keys.len().div_ceil(64).max(1)).map(|keys| keys.iter().fold(vec![0.0; results.len()], add_box));
+    for part in parts.collect::<Vec<_>>() {
+        results.iter_mut().zip(part).for_each(|(total, value)| *total += value);
+    }
+}
+
+/// A radial function g at one offset: g, g′/r and (g″ − g′/r)/r².
+struct Radial {
+    offset: Point,
+    factors: [Complex64; 3],
+}
+
+impl Radial {
+    fn new(outgoing: &Outgoing, offset: Point, derivatives: bool) -> Self {
+        let r = offset.iter().map(|x| x * x).sum::<f64>().sqrt();
+        let [value, slope, curvature] = if derivatives { outgoing.derivatives(r) } else { [outgoing.at(r); 3] };
+        Self { offset, factors: [value, slope / r, (curvature - slope / r) / (r * r)] }
+    }
+
+    /// The term's derivative of g, which is at most the second.
+    fn derivative(&self, term: &Term) -> Complex64 {
+        let monomial: f64 = self.offset.iter().zip(term.derivative).map(|(x, power)| x.powi(power as i32)).product();
+        let twice = if term.derivative.contains(&2) { self.factors[1] } else { Complex64::ZERO };
+        self.factors[term.derivatives()] * monomial + twice
+    }
+}

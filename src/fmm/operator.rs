@@ -1,0 +1,295 @@
+//! A plan with its memory: applies the operator, on the host and the device at once.
+
+use super::Plan;
+use super::long_range::LongRange;
+use super::plan::Stage;
+use crate::Result;
+use crate::engine::{DeviceEngine, HostEngine, Pool, PoolShape, Pools, Step};
+use crate::machine::{FarField, Machine};
+use rayon::prelude::*;
+use std::ops::Range;
+use std::time::Instant;
+
+/// Node values go to the device in pieces of about this many doubles.
+const PIECE: usize = 8 << 20;
+
+/// The pools that evaluation at points and error estimates read on the host.
+const COEFFICIENTS: [Pool; 3] = [Pool::Moments, Pool::Locals, Pool::Totals];
+
+/// The seconds and flops of one phase.
+#[derive(Clone, Debug)]
+pub struct Phase {
+    pub name: &'static str,
+    pub on_device: bool,
+    pub seconds: f64,
+    pub flops: f64,
+}
+
+/// The Legendre coefficients that the last application left.
+#[derive(Clone, Copy)]
+pub struct Coefficients<'a> {
+    pub plan: &'a Plan,
+    pub moments: &'a [f64],
+    /// Of the field of what lies past each box's neighbours.
+    pub locals: &'a [f64],
+    /// Of u on the own leaves.
+    pub totals: &'a [f64],
+}
+
+pub struct Operator<'m> {
+    machine: &'m Machine,
+    pub plan: Plan,
+    host: HostEngine,
+    pub device: DeviceEngine<'m>,
+    /// For each of the plan's steps, its place among the device's.
+    places: Vec<Option<usize>>,
+    long_range: Option<LongRange>,
+    /// Ghosts on their way in.
+    inbox: Vec<f64>,
+    /// This rank's seconds in the last application, less those spent waiting for other ranks.
+    pub busy: f64,
+    /// Of those, the seconds for which the device had finished and the host had not.
+    pub device_idle: f64,
+}
+
+/// Where a rank's steps run, and the pools that each side needs for them.
+pub struct Placement<'a> {
+    pub host_shapes: Pools<PoolShape>,
+    pub device_shapes: Pools<PoolShape>,
+    pub host_steps: Vec<&'a Step>,
+    pub device_steps: Vec<&'a Step>,
+}
+
+impl<'a> Placement<'a> {
+    pub fn new(plan: &'a Plan, far_field: FarField) -> Self {
+        let steps =
+            |device: bool| plan.steps.iter().filter(move |(stage, _)| runs_on_device(far_field, *stage) == device);
+        let (host_steps, device_steps) =
+            (steps(false).map(|(_, step)| step).collect(), steps(true).map(|(_, step)| step).collect());
+        let (mut host_shapes, mut device_shapes) = (plan.shapes.clone(), plan.shapes.clone());
+        for pool in Pool::ALL {
+            if far_field == FarField::Device && !COEFFICIENTS.contains(&pool) && pool != Pool::Outbox {
+                host_shapes[pool].vectors = 0;
+            } else if far_field == FarField::Host {
+                match pool {
+                    Pool::NearSpill => host_shapes[pool].vectors = 0,
+                    Pool::Moments => device_shapes[pool].vectors = plan.boxes.near_sources() * plan.scheme.lanes(),
+                    Pool::Totals => {}
+                    _ => device_shapes[pool].vectors = 0,
+                }
+            }
+        }
+        Self { host_shapes, device_shapes, host_steps, device_steps }
+    }
+}
+
+fn runs_on_device(far_field: FarField, stage: Stage) -> bool {
+    far_field == FarField::Device || stage == Stage::Near
+}
+
+impl<'m> Operator<'m> {
+    /// Collective.
+    pub fn new(machine: &'m Machine, plan: Plan) -> Result<Self> {
+        let Placement { host_shapes, device_shapes, host_steps, device_steps } =
+            Placement::new(&plan, machine.far_field);
+        let host = machine.pool.install(|| HostEngine::new(&host_shapes, host_steps.into_iter()));
+        let device =
+            machine.comm.agree(DeviceEngine::new(&machine.device, machine.threads, &device_shapes, &device_steps))?;
+        let mut next = 0..;
+        let places = plan
+            .steps
+            .iter()
+            .map(|(stage, _)| runs_on_device(machine.far_field, *stage).then(|| next.next()).flatten())
+            .collect();
+        let long_range =
+            machine.pool.install(|| plan.spectrum.as_ref().map(|spectrum| LongRange::new(&plan, spectrum)));
+        let inbox = vec![0.0; plan.boxes.ghosts.len() * plan.per_box(Pool::Moments)];
+        Ok(Self { machine, plan, host, device, places, long_range, inbox, busy: 0.0, device_idle: 0.0 })
+    }
+
+    fn resident(&self) -> bool {
+        self.machine.far_field == FarField::Device
+    }
+
+    /// Sets f. `fill` gets each own leaf's number and writes `[component][re, im][x][y][z]`.
+    pub fn load(&mut self, fill: impl Fn(usize, &mut [f64]) -> Result<()> + Sync) -> Result<()> {
+        let (plan, pool) = (&self.plan, &self.machine.pool);
+        let (per_leaf, leaves, scheme) = (plan.per_box(Pool::Source), plan.boxes.leaves.len(), &plan.scheme);
+        let fill_from = |first: usize, values: &mut [f64]| {
+            let leaves = values.par_chunks_mut(per_leaf).enumerate();
+            let failure = |(leaf, values): (usize, &mut [f64])| {
+                fill(first + leaf, values).map(|()| scheme.sort_by_lane(values)).err()
+            };
+            pool.install(|| leaves.find_map_first(failure)).map_or(Ok(()), Err)
+        };
+        if !self.resident() {
+            return self.host.write(Pool::Source, |values| fill_from(0, values));
+        }
+        let (at_once, mut piece) = (PIECE.div_ceil(per_leaf), Vec::new());
+        (0..leaves).step_by(at_once).try_for_each(|first| {
+            piece.resize(at_once.min(leaves - first) * per_leaf, 0.0);
+            fill_from(first, &mut piece)?;
+            self.device.write(Pool::Source, first * scheme.lanes(), &piece)
+        })
+    }
+
+    /// f (`Pool::Source`) or u (`Pool::Field`) on some own leaves, as `[leaf][component][re, im][x][y][z]`.
+    pub fn nodes(&self, pool: Pool, leaves: Range<usize>) -> Result<Vec<f64>> {
+        let (per_leaf, scheme) = (self.plan.per_box(pool), &self.plan.scheme);
+        let mut values = vec![0.0; leaves.len() * per_leaf];
+        match self.resident() {
+            true => self.device.read(pool, leaves.start * scheme.lanes(), &mut values)?,
+            false => {
+                self.host.read(pool, |all| values.copy_from_slice(&all[leaves.start * per_leaf..leaves.end * per_leaf]))
+            }
+        }
+        values.chunks_exact_mut(per_leaf).for_each(|values| scheme.sort_by_component(values));
+        Ok(values)
+    }
+
+    /// Brings the last application's coefficients to the host, for `with_coefficients`.
+    pub fn download(&self) -> Result<()> {
+        let pools = COEFFICIENTS.into_iter().filter(|_| self.resident());
+        pools.into_iter().try_for_each(|pool| self.host.write(pool, |values| self.device.read(pool, 0, values)))
+    }
+
+    /// Runs `work` on the rank's threads.
+    pub fn with_coefficients<R: Send>(&self, work: impl FnOnce(Coefficients) -> R + Send) -> R {
+        let (host, plan) = (&self.host, &self.plan);
+        host.read(Pool::Moments, |moments| {
+            host.read(Pool::Locals, |locals| {
+                host.read(Pool::Totals, |totals| {
+                    self.machine.pool.install(|| work(Coefficients { plan, moments, locals, totals }))
+                })
+            })
+        })
+    }
+
+    /// Collective: u from f. With a profile the steps run one at a time, and each is timed.
+    /// A rank whose device fails still joins every exchange, so that all learn of it at the end.
+    pub fn apply(&mut self, mut profile: Option<&mut Vec<Phase>>) -> Result<()> {
+        let started = Instant::now();
+        let upward = self.run(Stage::Upward, &mut profile).and_then(|()| self.fetch_outbox());
+        let mut waiting = timed(|| self.exchange());
+        record(&mut profile, "exchange", false, waiting, 0.0);
+        let mut outcome =
+            upward.and_then(|()| self.store_ghosts()).and_then(|()| self.run(Stage::Shared, &mut profile));
+        outcome = outcome.and_then(|()| self.near_and_far(&mut profile));
+        if self.long_range.is_some() {
+            let seconds = timed(|| {
+                let added = self.add_long_range(&mut waiting);
+                outcome = outcome.clone().and(added);
+            });
+            record(&mut profile, "long-range", false, seconds, 0.0);
+        }
+        outcome = outcome.and_then(|()| self.run(Stage::Downward, &mut profile)).and_then(|()| self.device.finish());
+        self.busy = started.elapsed().as_secs_f64() - waiting;
+        self.machine.comm.agree(outcome)
+    }
+
+    fn run(&self, stage: Stage, profile: &mut Option<&mut Vec<Phase>>) -> Result<()> {
+        let steps = self.plan.steps.iter().zip(&self.places).filter(|((own, _), _)| *own == stage);
+        for ((_, step), place) in steps {
+            let (started, host) = (Instant::now(), &self.host);
+            match place {
+                Some(place) => self.device.run(*place)?,
+                None => self.machine.pool.install(|| host.run(step)),
+            }
+            if profile.is_some() {
+                self.device.finish()?;
+                let seconds = started.elapsed().as_secs_f64();
+                record(profile, step.phase, place.is_some(), seconds, step.flops());
+            }
+        }
+        Ok(())
+    }
+
+    fn fetch_outbox(&self) -> Result<()> {
+        match self.resident() {
+            true => self.host.write(Pool::Outbox, |values| self.device.read(Pool::Outbox, 0, values)),
+            false => Ok(()),
+        }
+    }
+
+    fn exchange(&mut self) {
+        let (plan, per_box) = (&self.plan, self.plan.per_box(Pool::Moments));
+        let (mut inbox, mut receives) = (&mut self.inbox[..], Vec::new());
+        for (rank, count) in plan.receives.iter().enumerate().filter(|(_, count)| **count > 0) {
+            receives.extend(inbox.split_off_mut(..count * per_box).map(|part| (rank, part)));
+        }
+        self.host.read(Pool::Outbox, |mut outbox| {
+            let sends = plan.sends.iter().enumerate().filter(|(_, count)| **count > 0);
+            let sends: Vec<_> =
+                sends.filter_map(|(rank, count)| Some((rank, outbox.split_off(..count * per_box)?))).collect();
+            self.machine.comm.exchange(&sends, &mut receives, || ());
+        });
+    }
+
+    fn store_ghosts(&mut self) -> Result<()> {
+        let first = self.plan.boxes.leaves.len();
+        if self.resident() {
+            return self.device.write(Pool::Moments, first * self.plan.scheme.lanes(), &self.inbox);
+        }
+        let start = self.plan.span(Pool::Moments, first).start;
+        self.host.write(Pool::Moments, |moments| moments[start..][..self.inbox.len()].copy_from_slice(&self.inbox));
+        Ok(())
+    }
+
+    /// A GPU works while the host's threads do; a CPU device shares their cores, so they take turns.
+    fn near_and_far(&mut self, profile: &mut Option<&mut Vec<Phase>>) -> Result<()> {
+        if self.resident() {
+            return self.run(Stage::Near, profile).and_then(|()| self.run(Stage::Far, profile));
+        }
+        let sources = self.plan.boxes.near_sources() * self.plan.per_box(Pool::Moments);
+        if profile.is_some() || self.machine.device.info.is_cpu() {
+            let started = Instant::now();
+            self.host.read(Pool::Moments, |moments| self.device.write(Pool::Moments, 0, &moments[..sources]))?;
+            record(profile, "transfer", true, started.elapsed().as_secs_f64(), 0.0);
+            self.run(Stage::Near, profile)?;
+            let started = Instant::now();
+            self.host.write(Pool::Totals, |totals| self.device.read(Pool::Totals, 0, totals))?;
+            record(profile, "transfer", true, started.elapsed().as_secs_f64(), 0.0);
+            return self.run(Stage::Far, profile);
+        }
+        let (host, device, steps) = (&self.host, &mut self.device, &self.plan.steps);
+        let (outcome, device_done) = self.machine.pool.in_place_scope(|scope| {
+            scope
+                .spawn(|_| steps.iter().filter(|(stage, _)| *stage == Stage::Far).for_each(|(_, step)| host.run(step)));
+            let outcome = host
+                .read(Pool::Moments, |moments| device.write(Pool::Moments, 0, &moments[..sources]))
+                .and_then(|()| self.places.iter().flatten().try_for_each(|&place| device.run(place)))
+                .and_then(|()| host.write(Pool::Totals, |totals| device.read(Pool::Totals, 0, totals)));
+            (outcome, Instant::now())
+        });
+        self.device_idle = device_done.elapsed().as_secs_f64();
+        outcome
+    }
+
+    /// Collective, and always on the host.
+    fn add_long_range(&mut self, waiting: &mut f64) -> Result<()> {
+        let downloaded = self.download();
+        let Self { machine, plan, host, long_range: Some(long_range), .. } = self else { return downloaded };
+        *waiting += host.read(Pool::Moments, |moments| {
+            host.write(Pool::Locals, |locals| long_range.apply(machine, plan, moments, locals))
+        });
+        match self.resident() {
+            true => downloaded
+                .and_then(|()| self.host.read(Pool::Locals, |locals| self.device.write(Pool::Locals, 0, locals))),
+            false => downloaded,
+        }
+    }
+}
+
+fn timed(work: impl FnOnce()) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64()
+}
+
+fn record(profile: &mut Option<&mut Vec<Phase>>, name: &'static str, on_device: bool, seconds: f64, flops: f64) {
+    let Some(phases) = profile else { return };
+    match phases.iter_mut().find(|phase| phase.name == name) {
+        Some(phase) => (phase.seconds, phase.flops) = (phase.seconds + seconds, phase.flops + flops),
+        None => phases.push(Phase { name, on_device, seconds, flops }),
+    }
+}

@@ -1,0 +1,77 @@
+//! The choices that define an operator, apart from its tree.
+
+use super::spectrum::Spectrum;
+use crate::kernel::Green;
+use crate::tree::Lattice;
+
+#[derive(Clone, Debug)]
+pub struct Scheme {
+    pub green: Green,
+    /// Nodes per leaf and axis.
+    pub order: usize,
+    /// What the far field may drop, as a share of the kernel's response over a box.
+    pub accuracy: f64,
+    /// Whether values have an imaginary part.
+    pub complex: bool,
+}
+
+impl Scheme {
+    /// In a periodic box the kernel is cut so that its short part ends within a root's neighbours.
+    pub fn new(mut green: Green, lattice: &Lattice, order: usize, accuracy: f64, complex_source: bool) -> Self {
+        if lattice.periodic {
+            let shortest = lattice.sides(lattice.root_depth)[..green.dim].iter().copied().fold(f64::MAX, f64::min);
+            green.cut = Some(shortest.powi(2) / (4.0 * Spectrum::exponent(accuracy)));
+        }
+        Self { complex: complex_source || green.is_complex(), green, order, accuracy }
+    }
+
+    /// Real numbers per value.
+    pub fn parts(&self) -> usize {
+        if self.complex { 2 } else { 1 }
+    }
+
+    /// Real vectors per box. Real tables act on the real and imaginary parts as separate vectors.
+    pub fn lanes(&self) -> usize {
+        if self.green.mixes_parts() { 1 } else { self.parts() }
+    }
+
+    /// The lane, and the real component within it, of entry `index` of `[component][re, im]`.
+    pub fn locate(&self, index: usize) -> (usize, usize) {
+        (index % self.lanes(), index / self.lanes())
+    }
+
+    /// Reorders a leaf's node values from `[component][re, im]` to the pools' `[lane][component]`.
+    pub fn sort_by_lane(&self, values: &mut [f64]) {
+        self.transpose(values, self.lanes());
+    }
+
+    /// Undoes `sort_by_lane`.
+    pub fn sort_by_component(&self, values: &mut [f64]) {
+        self.transpose(values, values.len() / self.nodes_per_leaf() / self.lanes());
+    }
+
+    /// Transposes a matrix of arrays of node values that has this many columns.
+    fn transpose(&self, values: &mut [f64], columns: usize) {
+        let nodes = self.nodes_per_leaf();
+        let rows = values.len() / nodes / columns;
+        if rows > 1 && columns > 1 {
+            for (index, array) in values.to_vec().chunks_exact(nodes).enumerate() {
+                values[(index % columns * rows + index / columns) * nodes..][..nodes].copy_from_slice(array);
+            }
+        }
+    }
+
+    /// Real numbers in a value of f.
+    pub fn inputs(&self) -> usize {
+        self.green.inputs.len() * self.parts()
+    }
+
+    /// Real numbers in a value of u.
+    pub fn outputs(&self) -> usize {
+        self.green.outputs.len() * self.parts()
+    }
+
+    pub fn nodes_per_leaf(&self) -> usize {
+        self.order.pow(self.green.dim as u32)
+    }
+}

@@ -1,0 +1,198 @@
+//! Turns lists of boxes into the engine's steps: the passes up and down the tree, and the near field.
+
+use super::boxes::{Boxes, Slots};
+use super::levels::{Level, Levels};
+use crate::engine::{Direction, NONE, Operation, Pool, PoolShape, Pools, Product, Step, Sum, Table};
+use crate::math::layout::Classes;
+use crate::tree::{Key, Kind, Tree, stencil};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// The most doubles that wait at once on their way to coarser neighbours.
+const SPILL_DOUBLES: usize = 8 << 20;
+
+/// One column of a product, in slots of boxes.
+pub struct Column {
+    pub single: u32,
+    pub stencil: Vec<u32>,
+    pub scale: f64,
+}
+
+/// Where a step reads and writes, and what a profile calls it.
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub phase: &'static str,
+    pub from: Pool,
+    pub to: Pool,
+    pub accumulate: bool,
+}
+
+impl Route {
+    pub fn sets(phase: &'static str, from: Pool, to: Pool) -> Self {
+        Self { phase, from, to, accumulate: false }
+    }
+
+    pub fn adds(phase: &'static str, from: Pool, to: Pool) -> Self {
+        Self { phase, from, to, accumulate: true }
+    }
+}
+
+pub struct Builder<'a> {
+    pub tree: &'a Tree,
+    pub boxes: &'a Boxes,
+    pub levels: &'a Levels,
+    /// Each box has this many consecutive vectors in a pool.
+    pub lanes: usize,
+    pub shapes: Pools<PoolShape>,
+    pub steps: Vec<Step>,
+}
+
+impl Builder<'_> {
+    /// The steps added since the last call.
+    pub fn take(&mut self) -> Vec<Step> {
+        std::mem::take(&mut self.steps)
+    }
+
+    pub fn reserve(&mut self, pool: Pool, boxes: usize, classes: Classes) {
+        let shape = self.shapes[pool];
+        self.shapes[pool] = PoolShape::new(shape.vectors.max(boxes * self.lanes), shape.classes.union(classes));
+    }
+
+    pub fn push(&mut self, route: Route, operation: Operation) {
+        let step = Step { phase: route.phase, from: route.from, to: route.to, operation };
+        self.steps.extend((!step.is_empty()).then_some(step));
+    }
+
+    /// The vectors of these boxes: all of the first lane, then all of the next.
+    pub fn vectors<'s>(&self, slots: &'s [u32]) -> impl Iterator<Item = u32> + use<'s> {
+        let lanes = self.lanes as u32;
+        (0..lanes)
+            .flat_map(move |lane| slots.iter().map(move |&slot| if slot == NONE { NONE } else { slot * lanes + lane }))
+    }
+
+    pub fn product(
+        &mut self,
+        route: Route,
+        table: &Arc<Table>,
+        direction: Direction,
+        columns: impl IntoIterator<Item = Column>,
+    ) {
+        let (singles, stencils, scales) = Default::default();
+        let mut product =
+            Product { table: table.clone(), direction, singles, stencils, scales, accumulate: route.accumulate };
+        for Column { single, stencil, scale } in columns {
+            product.singles.extend(self.vectors(&[single]));
+            product.stencils.extend(self.vectors(&stencil));
+            product.scales.resize(product.singles.len(), scale);
+        }
+        self.push(route, Operation::Product(product));
+    }
+
+    pub fn sum(&mut self, route: Route, rows: impl IntoIterator<Item = (u32, Vec<u32>)>) {
+        let (mut sum, lanes) = (Sum { accumulate: route.accumulate, ..Sum::default() }, self.lanes as u32);
+        for (target, sources) in rows {
+            (0..lanes)
+                .for_each(|lane| sum.push(target * lanes + lane, sources.iter().map(|source| source * lanes + lane)));
+        }
+        self.push(route, Operation::Sum(sum));
+    }
+
+    /// Zeroes some vectors of a pool.
+    pub fn clear(&mut self, phase: &'static str, pool: Pool, slots: std::ops::Range<usize>) {
+        self.sum(Route::sets(phase, pool, pool), slots.map(|slot| (slot as u32, Vec::new())));
+    }
+
+    /// A ladder's table between boxes and their children.
+    pub fn ladder(&mut self, route: Route, table: &Arc<Table>, direction: Direction, slots: &Slots, parents: &[Key]) {
+        let dim = self.tree.lattice.dim();
+        let column = |&parent: &Key| Column {
+            single: slots.of(parent),
+            stencil: parent.children(dim).map(|child| slots.of(child)).collect(),
+            scale: 1.0,
+        };
+        self.product(route, table, direction, parents.iter().map(column));
+    }
+
+    /// A scatter whose columns may share targets. Each result goes to a vector of its own in
+    /// `spill`, and these are summed in the columns' order, so that any partition gives the same bits.
+    pub fn scatter_and_sum(&mut self, route: Route, spill: Pool, table: &Arc<Table>, columns: Vec<Column>) {
+        let classes = self.shapes[route.to].classes;
+        let capacity = SPILL_DOUBLES / (classes.stride() * self.lanes);
+        let mut columns = columns.into_iter().peekable();
+        while columns.peek().is_some() {
+            let (mut batch, mut sums, mut used) = (Vec::new(), BTreeMap::<u32, Vec<u32>>::new(), 0);
+            while let Some(mut column) = columns.next_if(|_| (used as usize) < capacity) {
+                for target in column.stencil.iter_mut().filter(|target| **target != NONE) {
+                    sums.entry(std::mem::replace(target, used)).or_default().push(used);
+                    used += 1;
+                }
+                batch.push(column);
+            }
+            // A panel skips the offsets that none of its columns uses.
+            batch
+                .sort_by_cached_key(|column| column.stencil.iter().map(|&slot| slot == NONE).rev().collect::<Vec<_>>());
+            self.reserve(spill, used as usize, classes);
+            self.product(Route::sets(route.phase, route.from, spill), table, Direction::Scatter, batch);
+            self.sum(Route::adds(route.phase, spill, route.to), sums);
+        }
+    }
+
+    /// A column between a box and its neighbours, unless it has none. A scatter's offsets run from
+    /// the target to the source too.
+    pub fn stencil_column(
+        &self,
+        key: Key,
+        single: u32,
+        offsets: &[[i64; 3]],
+        direction: Direction,
+        level: &Level,
+        slot: impl Fn(Key) -> u32,
+    ) -> Option<Column> {
+        let sign = if direction == Direction::Gather { 1 } else { -1 };
+        let neighbour =
+            |offset: &[i64; 3]| self.tree.lattice.neighbour(key, offset.map(|step| sign * step)).map_or(NONE, &slot);
+        let stencil: Vec<u32> = offsets.iter().map(neighbour).collect();
+        stencil.iter().any(|&slot| slot != NONE).then_some(Column { single, stencil, scale: level.scale })
+    }
+
+    /// Leaves gather from leaves and virtual children, and scatter to virtual children.
+    pub fn near_field(&mut self) {
+        let Self { tree, boxes, levels, .. } = *self;
+        let (dim, offsets) = (tree.lattice.dim(), stencil(tree.lattice.dim()));
+        let source = |key| if tree.kind(key) == Kind::Parent { NONE } else { boxes.moments.of(key) };
+        let target = |key| if tree.kind(key) == Kind::Absent { boxes.locals.of(key) } else { NONE };
+        let route = Route::sets("near", Pool::Moments, Pool::Totals);
+        self.clear("near", Pool::Totals, boxes.leaves.len()..boxes.near_targets(dim));
+        for (bundle, depths) in Levels::distinct(&levels.near) {
+            let served = |key: &Key| depths.contains(&key.depth);
+            let leaves = tree.leaves[boxes.leaves.clone()].iter().copied().filter(served);
+            let gather = |leaf: Key| {
+                self.stencil_column(
+                    leaf,
+                    boxes.locals.of(leaf),
+                    &offsets,
+                    Direction::Gather,
+                    &levels.near[&leaf.depth],
+                    source,
+                )
+            };
+            let columns: Vec<Column> = leaves.filter_map(gather).collect();
+            self.product(route, &bundle.tables[0], Direction::Gather, columns);
+
+            let children = boxes.fine_families.iter().flat_map(|family| family.children(dim));
+            let leaves = children.filter(|key| served(key) && tree.kind(*key) == Kind::Leaf);
+            let scatter = |leaf: Key| {
+                self.stencil_column(
+                    leaf,
+                    boxes.moments.of(leaf),
+                    &offsets,
+                    Direction::Scatter,
+                    &levels.near[&leaf.depth],
+                    target,
+                )
+            };
+            let columns = leaves.filter_map(scatter).collect();
+            self.scatter_and_sum(route, Pool::NearSpill, &bundle.tables[0], columns);
+        }
+    }
+}

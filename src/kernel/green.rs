@@ -1,0 +1,179 @@
+//! A Green's function as an integral over heat kernels.
+//!
+//! With H(s, r) = (4πs)^(−d/2) exp(−r²/4s), whose Fourier transform is exp(−s|ξ|²), each entry is
+//! a sum of terms factor · ∂ᵅ ∫₀^∞ w(s) H(s, r) ds. H separates by axis, so no table needs a
+//! singular quadrature.
+
+use num_complex::Complex64;
+
+/// The weight w(s).
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Profile {
+    /// exp(−rate·s), with the symbol 1/(|ξ|² + rate).
+    Decay { rate: Complex64 },
+    /// exp(−rate·s)(1 − exp(−gap·s))/gap, with the symbol 1/((|ξ|² + rate)(|ξ|² + rate + gap)).
+    Ramp { rate: f64, gap: f64 },
+}
+
+impl Profile {
+    /// w = 1: Laplace's equation.
+    pub const FLAT: Self = Self::Decay { rate: Complex64::ZERO };
+
+    pub fn at(&self, s: f64) -> Complex64 {
+        match *self {
+            Self::Decay { rate } => (-rate * s).exp(),
+            Self::Ramp { rate, gap: 0.0 } => (s * (-rate * s).exp()).into(),
+            Self::Ramp { rate, gap } => (-(-gap * s).exp_m1() / gap * (-rate * s).exp()).into(),
+        }
+    }
+
+    /// The rate of the slowest decay.
+    pub fn rate(&self) -> Complex64 {
+        match *self {
+            Self::Decay { rate } => rate,
+            Self::Ramp { rate, .. } => rate.into(),
+        }
+    }
+
+    /// ∫ w(s) ds up to `cut`, for a profile that does not decay.
+    pub fn mean_below(&self, cut: f64) -> f64 {
+        if *self == Self::FLAT { cut } else { cut * cut / 2.0 }
+    }
+
+    /// ∫ w(s) exp(−s·`frequency2`) ds from `cut` to infinity.
+    pub fn tail(&self, cut: f64, frequency2: f64) -> Complex64 {
+        let shifted = self.rate() + frequency2;
+        let plain = (-shifted * cut).exp() / shifted;
+        match *self {
+            Self::Decay { .. } => plain,
+            Self::Ramp { gap, .. } => plain * (1.0 + shifted * Self::Ramp { rate: 0.0, gap }.at(cut)) / (shifted + gap),
+        }
+    }
+}
+
+/// One term of the entry that takes component `input` of f to component `output` of u.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Term {
+    pub output: usize,
+    pub input: usize,
+    pub factor: f64,
+    /// How often each axis is differentiated.
+    pub derivative: [usize; 3],
+    pub profile: Profile,
+    /// The entry's multiple of −ln(r)/2π in 2D, whose divergent constant this term removes.
+    pub logarithm: f64,
+}
+
+impl Term {
+    /// The only term of a scalar equation.
+    pub fn scalar(profile: Profile) -> Self {
+        Self { output: 0, input: 0, factor: 1.0, derivative: [0; 3], profile, logarithm: 0.0 }
+    }
+
+    pub fn along(mut self, axis: usize) -> Self {
+        self.derivative[axis] += 1;
+        self
+    }
+
+    pub fn derivatives(&self) -> usize {
+        self.derivative.iter().sum()
+    }
+
+    /// The power of length by which the term scales, if it has no length of its own.
+    fn homogeneity(&self) -> Option<i32> {
+        let power = match self.profile {
+            Profile::FLAT => 2,
+            Profile::Ramp { rate: 0.0, gap: 0.0 } => 4,
+            _ => return None,
+        };
+        Some(power - self.derivatives() as i32)
+    }
+}
+
+/// A matrix of kernels from the components of f to those of u.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Green {
+    pub dim: usize,
+    /// For each component of f, the mask of the mirrors that flip it.
+    pub inputs: Vec<usize>,
+    /// The same for u.
+    pub outputs: Vec<usize>,
+    pub terms: Vec<Term>,
+    /// Where Ewald's split ends the integral over s. The rest is smooth and goes through Fourier
+    /// space.
+    pub cut: Option<f64>,
+}
+
+impl Green {
+    pub fn scalar(dim: usize, term: Term) -> Self {
+        Self { dim, inputs: vec![0], outputs: vec![0], terms: vec![term], cut: None }
+    }
+
+    /// The parities of a vector's components.
+    pub fn vector(dim: usize) -> Vec<usize> {
+        (0..dim).map(|axis| 1 << axis).collect()
+    }
+
+    /// The kernel differentiated at the source; the direction is the input's last axis.
+    pub fn dipole(&self) -> Self {
+        let dim = self.dim;
+        let inputs = self.inputs.iter().flat_map(|flips| (0..dim).map(move |axis| flips ^ (1 << axis)));
+        let terms = self.terms.iter().flat_map(|&term| {
+            let factor = -term.factor;
+            (0..dim).map(move |axis| Term { input: term.input * dim + axis, factor, ..term }.along(axis))
+        });
+        Self { inputs: inputs.collect(), terms: terms.collect(), ..self.clone() }
+    }
+
+    /// Whether the part below the cut mixes real and imaginary parts.
+    pub fn mixes_parts(&self) -> bool {
+        self.terms.iter().any(|term| term.profile.rate().im != 0.0)
+    }
+
+    /// Whether the kernel has waves, and so complex values.
+    pub fn is_complex(&self) -> bool {
+        self.mixes_parts() || self.terms.iter().any(|term| term.profile.rate().re < 0.0)
+    }
+
+    /// The parities of the real components that the tables act on.
+    pub fn real_parities(&self, parities: &[usize]) -> Vec<usize> {
+        let copies = if self.mixes_parts() { 2 } else { 1 };
+        parities.iter().flat_map(|&flips| std::iter::repeat_n(flips, copies)).collect()
+    }
+
+    /// Whether swapping source and target transposes the tables.
+    pub fn is_symmetric(&self) -> bool {
+        let mirrored = |term: &Term| Term { output: term.input, input: term.output, ..*term };
+        let paired = |term: &Term| term.derivatives().is_multiple_of(2) && self.terms.contains(&mirrored(term));
+        self.inputs == self.outputs && !self.mixes_parts() && self.terms.iter().all(paired)
+    }
+
+    /// The power of a box's size by which its tables scale, if one table serves all levels.
+    pub fn homogeneity(&self) -> Option<i32> {
+        let power = self.terms[0].homogeneity()?;
+        let same = self.terms.iter().all(|term| term.homogeneity() == Some(power));
+        (same && self.cut.is_none() && power != self.dim as i32).then_some(power)
+    }
+
+    /// The shortest length of the kernel's own: 1/λ or 1/|k|.
+    pub fn own_length(&self) -> f64 {
+        let fastest = self.terms.iter().map(|term| match term.profile {
+            Profile::Decay { rate } => rate.norm(),
+            Profile::Ramp { rate, gap } => rate + gap,
+        });
+        fastest.fold(0.0, f64::max).sqrt().recip()
+    }
+
+    /// About how large u is for a unit f that varies over `length`: the symbol at |ξ| = 1/length.
+    pub fn response(&self, length: f64) -> f64 {
+        let frequency2 = length.powi(-2);
+        let size = |term: &Term| {
+            let symbol = match term.profile {
+                Profile::Decay { rate } => 1.0 / (frequency2 + rate.norm()),
+                Profile::Ramp { .. } => term.profile.tail(0.0, frequency2).re,
+            };
+            term.factor.abs() * symbol / length.powi(term.derivatives() as i32)
+        };
+        self.terms.iter().map(size).fold(0.0, f64::max)
+    }
+}

@@ -1,0 +1,175 @@
+//! Quadrature over s, which turns a Green's function into a finite sum of Gaussians.
+//!
+//! Narrow Gaussians come from Gauss panels in ln s. Those wider than the longest distance are
+//! polynomials in 1/s to rounding, so a few fixed ones interpolate them all. Neither set depends
+//! on λ: a new λ only changes the weights.
+
+use super::{Green, Term};
+use crate::math::legendre::GaussRule;
+use num_complex::Complex64;
+use std::f64::consts::PI;
+
+/// The ratio between the ends of a panel in s.
+const PANEL_RATIO: f64 = 16.0;
+
+/// The integrand is analytic within π/2 of the real ln s axis, so a node gains about this factor.
+const GAIN_PER_NODE: f64 = 6.0;
+
+const WIDE_GAUSSIANS: usize = 14;
+
+const EULER_GAMMA: f64 = 0.577_215_664_901_532_9;
+
+/// The distances that a mixture serves.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    /// The least distance; zero if source and target may touch.
+    pub nearest: f64,
+    /// The length over which the density varies. Gaussians much narrower matter little.
+    pub detail: f64,
+    /// The greatest distance.
+    pub farthest: f64,
+    /// The relative error that is aimed at.
+    pub accuracy: f64,
+    /// Whether derivatives are taken at points, where a jump in f makes narrow Gaussians count.
+    pub at_jumps: bool,
+}
+
+/// One entry between real components: Σ `weights[g]` ∂ᵅ exp(−(`rates[g]` r)²).
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub output: usize,
+    pub input: usize,
+    pub derivative: [usize; 3],
+    pub weights: Vec<f64>,
+}
+
+/// A Green's function as Gaussians, sorted from the widest to the narrowest.
+#[derive(Clone, Debug)]
+pub struct Mixture {
+    pub rates: Vec<f64>,
+    pub entries: Vec<Entry>,
+}
+
+impl Mixture {
+    pub fn new(green: &Green, span: Span) -> Self {
+        let widest = span.farthest.powi(2) / 4.0;
+        let has_wide = green.cut.is_none_or(|cut| cut > widest);
+        let narrow = narrow_nodes(green, span, green.cut.map_or(widest, |cut| cut.min(widest)));
+        let wide: Vec<f64> = (0..if has_wide { WIDE_GAUSSIANS } else { 0 })
+            .map(|index| (PI * index as f64 / (2 * WIDE_GAUSSIANS - 2) as f64).sin().powi(2))
+            .collect();
+        let inverse_widths = wide.iter().map(|t| t / widest).chain(narrow.iter().map(|(s, _)| 1.0 / s));
+        let rates = inverse_widths.map(|inverse| inverse.sqrt() / 2.0).collect();
+
+        let mut entries = Vec::new();
+        for term in &green.terms {
+            let mut weights = wide_weights(green, term, widest, &wide);
+            weights.extend(narrow.iter().map(|&(s, weight)| weight * density(green, term, s)));
+            entries.extend(real_entries(term, &weights, green.mixes_parts()));
+        }
+        Self { rates, entries }
+    }
+}
+
+/// factor · w(s) · (4πs)^(−d/2) · s: the weight of exp(−r²/4s) per unit of ln s.
+fn density(green: &Green, term: &Term, s: f64) -> Complex64 {
+    let spread = if green.dim == 3 { (4.0 * PI * s).sqrt() } else { 1.0 };
+    term.profile.at(s) * (term.factor / (4.0 * PI * spread))
+}
+
+/// Nodes s and weights in ln s on the panel from `start` to `start` · `ratio`.
+fn panel(rule: &GaussRule, start: f64, ratio: f64) -> impl Iterator<Item = (f64, f64)> {
+    let nodes = rule.nodes.iter().zip(&rule.weights);
+    nodes.map(move |(&node, weight)| (start * ratio.powf(node), weight * ratio.ln().abs()))
+}
+
+/// Panels from `top` downwards, with fewer nodes as their share of the integral falls.
+fn narrow_nodes(green: &Green, span: Span, mut top: f64) -> Vec<(f64, f64)> {
+    let detail2 = span.detail.min(green.own_length()).powi(2).min(top);
+    let mut nodes = Vec::new();
+    loop {
+        let share = (top / detail2).min(1.0).powf(if span.at_jumps { 0.5 } else { 1.0 });
+        let share = share * (-span.nearest.powi(2) / (8.0 * top)).exp();
+        let unreachable = span.nearest.powi(2) / (4.0 * top) > 5.0 - span.accuracy.ln();
+        if share < span.accuracy || unreachable {
+            return nodes;
+        }
+        let order = (share / span.accuracy).log(GAIN_PER_NODE).ceil() as usize + 1;
+        nodes.extend(panel(&GaussRule::new(order), top, 1.0 / PANEL_RATIO));
+        top /= PANEL_RATIO;
+    }
+}
+
+/// Integrates the Lagrange basis on `nodes` in t = `widest`/s against the term's density.
+fn wide_weights(green: &Green, term: &Term, widest: f64, nodes: &[f64]) -> Vec<Complex64> {
+    let rate = term.profile.rate().re;
+    let endless = widest * if green.dim == 3 { 1e34 } else { 1e18 };
+    let decayed = if rate > 0.0 { 50.0 / rate } else { endless };
+    let end = green.cut.unwrap_or(decayed);
+    let (rule, mut start) = (GaussRule::new(24), widest);
+    let mut weights = vec![Complex64::ZERO; nodes.len()];
+    while start < end {
+        let stop = (start * 4.0).min(end);
+        for (s, weight) in panel(&rule, start, stop / start) {
+            let value = weight * density(green, term, s);
+            for (sum, &node) in weights.iter_mut().zip(nodes) {
+                let others = nodes.iter().filter(|&&other| other != node);
+                *sum += value * others.map(|other| (widest / s - other) / (node - other)).product::<f64>();
+            }
+        }
+        start = stop;
+    }
+    if green.dim == 2 && green.cut.is_none() && term.logarithm != 0.0 {
+        // ∫₀^M exp(−r²/4s) ds/s = −2 ln r + ln 4M − γ for large M.
+        weights[0] += term.logarithm * (EULER_GAMMA - (4.0 * end).ln()) / (4.0 * PI);
+    }
+    weights
+}
+
+/// A complex entry a + ib acts on (re, im) as [[a, −b], [b, a]].
+fn real_entries(term: &Term, weights: &[Complex64], mixes_parts: bool) -> Vec<Entry> {
+    let entry = |output, input, part: fn(&Complex64) -> f64| Entry {
+        output,
+        input,
+        derivative: term.derivative,
+        weights: weights.iter().map(part).collect(),
+    };
+    if !mixes_parts {
+        return vec![entry(term.output, term.input, |w| w.re)];
+    }
+    let (output, input) = (2 * term.output, 2 * term.input);
+    vec![
+        entry(output, input, |w| w.re),
+        entry(output, input + 1, |w| -w.im),
+        entry(output + 1, input, |w| w.im),
+        entry(output + 1, input + 1, |w| w.re),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::Equation;
+
+    fn worst_error(equation: Equation, dim: usize, exact: impl Fn(f64) -> f64) -> f64 {
+        let span = Span { nearest: 0.01, detail: 0.01, farthest: 7.0, accuracy: 1e-16, at_jumps: false };
+        let mixture = Mixture::new(&equation.green(dim), span);
+        let error = |r: f64| {
+            let terms = mixture.rates.iter().zip(&mixture.entries[0].weights);
+            (terms.map(|(rate, weight)| weight * (-(rate * r).powi(2)).exp()).sum::<f64>() - exact(r)).abs()
+        };
+        (0..=200).map(|step| error(0.01 * 700f64.powf(step as f64 / 200.0))).fold(0.0, f64::max) / exact(0.01)
+    }
+
+    #[test]
+    fn mixtures_give_the_closed_forms_to_rounding() {
+        let yukawa = |lambda: f64, r: f64| (-lambda * r).exp() / (4.0 * PI * r);
+        assert!(worst_error(Equation::Laplace, 3, |r| yukawa(0.0, r)) < 3e-15);
+        assert!(worst_error(Equation::Laplace, 2, |r| -r.ln() / (2.0 * PI)) < 2e-14);
+        for lambda in [1e-9, 0.3, 40.0] {
+            assert!(worst_error(Equation::Yukawa { lambda }, 3, |r| yukawa(lambda, r)) < 3e-15);
+        }
+        let pair = |r: f64| (-3.0 * r).exp() * -(-7.0 * r).exp_m1() / (4.0 * PI * r * 91.0);
+        assert!(worst_error(Equation::CahnHilliard { b: 109.0, c: 900.0 }, 3, pair) < 3e-15);
+    }
+}

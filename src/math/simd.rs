@@ -1,0 +1,101 @@
+//! The host's matrix product, for whichever SIMD instructions the processor has.
+
+use pulp::{Arch, Simd, WithSimd};
+
+/// A register tile is this many vectors high.
+pub const TILE_VECTORS: usize = 3;
+
+/// The number of doubles in the vectors that `Arch::new` selects.
+pub fn lanes() -> usize {
+    struct Lanes;
+    impl WithSimd for Lanes {
+        type Output = usize;
+        fn with_simd<S: Simd>(self, _: S) -> usize {
+            S::F64_LANES
+        }
+    }
+    Arch::new().dispatch(Lanes)
+}
+
+/// The name of the matrix kernel that runs on this processor.
+pub fn kernel_name() -> String {
+    format!("simd-{}-bit", 64 * lanes())
+}
+
+/// The sizes and strides of `c[column][row] (+)= Σₖ a[k][row] · b[column][k]`.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// A multiple of the vector length, as are the strides of `a` and `c`.
+    pub rows: usize,
+    pub columns: usize,
+    pub depth: usize,
+    pub a_stride: usize,
+    pub b_stride: usize,
+    pub c_stride: usize,
+    pub accumulate: bool,
+}
+
+/// The product of [`Shape`]. Each entry is summed in the order of k, whatever tile it falls in.
+#[inline(always)]
+pub fn multiply<S: Simd>(simd: S, shape: Shape, a: &[f64], b: &[f64], c: &mut [f64]) {
+    let mut row = 0;
+    while row < shape.rows {
+        let vectors = match (shape.rows - row) / S::F64_LANES {
+            2 | 4 => 2,
+            left => left.min(TILE_VECTORS),
+        };
+        let (a, c) = (&a[row..], &mut c[row..]);
+        match vectors {
+            3 => strip::<S, 3>(simd, shape, a, b, c),
+            2 => strip::<S, 2>(simd, shape, a, b, c),
+            _ => strip::<S, 1>(simd, shape, a, b, c),
+        }
+        row += vectors * S::F64_LANES;
+    }
+}
+
+#[inline(always)]
+fn strip<S: Simd, const HEIGHT: usize>(simd: S, shape: Shape, a: &[f64], b: &[f64], c: &mut [f64]) {
+    let mut column = 0;
+    while column < shape.columns {
+        let (b, c) = (&b[column * shape.b_stride..], &mut c[column * shape.c_stride..]);
+        column += match shape.columns - column {
+            8.. if S::REGISTER_COUNT >= 32 => tile::<S, HEIGHT, 8>(simd, shape, a, b, c),
+            4.. => tile::<S, HEIGHT, 4>(simd, shape, a, b, c),
+            _ => tile::<S, HEIGHT, 1>(simd, shape, a, b, c),
+        };
+    }
+}
+
+/// One register tile; returns its width.
+#[inline(always)]
+fn tile<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
+    simd: S,
+    shape: Shape,
+    a: &[f64],
+    b: &[f64],
+    c: &mut [f64],
+) -> usize {
+    let mut columns = [&b[..shape.depth]; WIDTH];
+    for (index, column) in columns.iter_mut().enumerate() {
+        *column = &b[index * shape.b_stride..][..shape.depth];
+    }
+    let (a, step) = (S::as_simd_f64s(a).0, shape.a_stride / S::F64_LANES);
+    let mut sums = [[simd.splat_f64s(0.0); HEIGHT]; WIDTH];
+    for k in 0..shape.depth {
+        let line = &a[k * step..k * step + HEIGHT];
+        for (sum, column) in sums.iter_mut().zip(columns) {
+            let factor = simd.splat_f64s(column[k]);
+            for (sum, &entry) in sum.iter_mut().zip(line) {
+                *sum = simd.mul_add_e_f64s(entry, factor, *sum);
+            }
+        }
+    }
+    for (index, sum) in sums.into_iter().enumerate() {
+        let line = &mut S::as_mut_simd_f64s(&mut c[index * shape.c_stride..]).0[..HEIGHT];
+        for (entry, sum) in line.iter_mut().zip(sum) {
+            *entry = if shape.accumulate { simd.add_f64s(*entry, sum) } else { sum };
+        }
+    }
+    WIDTH
+}

@@ -1,0 +1,151 @@
+//! How well each leaf's polynomial stands for the field, judged after an application.
+
+use super::demand::Demand;
+use crate::comm::Comm;
+use crate::engine::Pool;
+use crate::fmm::{Coefficients, Operator, Plan};
+use crate::math::polynomial::differentiate;
+use crate::region::Point;
+use crate::tree::Key;
+use rayon::prelude::*;
+
+/// One leaf's record. All are means over the leaf, or their roots.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LeafField {
+    /// The size of u's largest component, and of its gradient's.
+    pub size: f64,
+    pub slope: f64,
+    /// The size of the degrees that the leaf's order leaves out.
+    pub tail: f64,
+    pub source: f64,
+    /// f·u.
+    pub product: f64,
+}
+
+/// The same on every rank.
+pub struct Assessment {
+    /// For each leaf of the tree.
+    pub leaves: Vec<LeafField>,
+    /// For each depth, the norm of the largest moments of a box.
+    moments: Vec<f64>,
+}
+
+/// The far field's error over the sum of its tables' bounds times their largest moments, in u and,
+/// per order squared and box size, in its gradient. See the method's page for how they were measured.
+const FAR_FACTOR: f64 = 1.0;
+const FAR_SLOPE_FACTOR: f64 = 1.0;
+
+/// A norm that neither overflows nor vanishes.
+fn norm(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let unit = values.clone().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
+    unit * values.map(|value| (value / unit).powi(2)).sum::<f64>().sqrt()
+}
+
+impl Assessment {
+    /// Collective.
+    pub fn new(comm: &Comm, operator: &Operator, gradient: bool) -> Self {
+        let (own, moments) = operator.with_coefficients(|coefficients| {
+            let plan = coefficients.plan;
+            let leaves = plan
+                .own_leaves()
+                .par_iter()
+                .enumerate()
+                .map(|(slot, &leaf)| assess_leaf(coefficients, slot, leaf, gradient));
+            let boxes =
+                plan.boxes.moments.keys.par_iter().zip(coefficients.moments.par_chunks(plan.per_box(Pool::Moments)));
+            let mut largest = vec![0.0f64; plan.tree.depth() as usize + 1];
+            for (depth, size) in
+                boxes.map(|(key, series)| (key.depth, norm(series.iter().copied()))).collect::<Vec<_>>()
+            {
+                largest[depth as usize] = largest[depth as usize].max(size);
+            }
+            (leaves.collect::<Vec<_>>(), largest)
+        });
+        let leaves = comm.all_gather(&own).into_iter().map(|[size, slope, tail, source, product]| LeafField {
+            size,
+            slope,
+            tail,
+            source,
+            product,
+        });
+        Self { leaves: leaves.collect(), moments: moments.into_iter().map(|size| comm.max(size)).collect() }
+    }
+
+    /// A lower bound on the field's largest magnitude in the domain.
+    pub fn size(&self, plan: &Plan, demand: &Demand) -> f64 {
+        let inner = plan.tree.leaves.iter().zip(&self.leaves).filter(|(leaf, _)| plan.tree.lattice.is_inner(**leaf));
+        inner.map(|(_, field)| if demand.is_gradient() { field.slope } else { field.size }).fold(0.0, f64::max)
+    }
+
+    /// The error that the tables' truncation causes in a field.
+    pub fn table_error(&self, plan: &Plan, demand: &Demand) -> f64 {
+        let lattice = &plan.tree.lattice;
+        let levels = plan.levels.far.iter().chain(&plan.levels.near).map(|(&depth, level)| {
+            let (size, certificate) = (lattice.size(depth), &level.bundle.certificate);
+            let error = certificate.error_bound * demand.green.response(size) * self.moments[depth as usize];
+            error
+                * if demand.is_gradient() {
+                    FAR_SLOPE_FACTOR * certificate.order.pow(2) as f64 / size
+                } else {
+                    FAR_FACTOR
+                }
+        });
+        norm(levels)
+    }
+
+    /// Each leaf's share of the squared L2 error over the domain, relative to the field's norm.
+    pub fn volume_errors(&self, plan: &Plan, size: f64) -> Vec<f64> {
+        let lattice = &plan.tree.lattice;
+        let volume = |leaf: Key| {
+            if lattice.is_inner(leaf) { 0.5f64.powi((lattice.dim() as u32 * leaf.depth) as i32) } else { 0.0 }
+        };
+        let leaves = plan.tree.leaves.iter().zip(&self.leaves);
+        let square = |value: f64| if value == 0.0 { 0.0 } else { (value / size).powi(2) };
+        let total: f64 = leaves.clone().map(|(&leaf, field)| volume(leaf) * square(field.size)).sum();
+        leaves.map(|(&leaf, field)| volume(leaf) * square(field.tail) / total.max(f64::MIN_POSITIVE)).collect()
+    }
+
+    /// The error of a leaf's polynomial at a point in its unit box. Legendre polynomials, and
+    /// their slopes more so, grow towards the faces.
+    pub fn point_error(&self, plan: &Plan, demand: &Demand, leaf: usize, point: &Point) -> f64 {
+        let (order, dim) = (plan.scheme.order as f64, plan.inputs.dim);
+        let sines = point[..dim].iter().map(|x| (4.0 * x * (1.0 - x)).max(0.0).sqrt());
+        let growth: f64 =
+            sines.clone().map(|sine| (1.13 / sine.sqrt()).min((2.0 * order / dim as f64 + 1.0).sqrt())).product();
+        let slope = sines.map(|sine| (2.0 * order / sine).min(order * order)).fold(0.0, f64::max);
+        let size = plan.tree.lattice.size(plan.tree.leaves[leaf].depth);
+        3.0 * self.leaves[leaf].tail * growth * if demand.is_gradient() { slope / size } else { 1.0 }
+    }
+}
+
+fn assess_leaf(coefficients: Coefficients, slot: usize, leaf: Key, gradient: bool) -> [f64; 5] {
+    let Coefficients { plan, moments, totals, .. } = coefficients;
+    let (layout, order, sides) = (&plan.outputs, plan.scheme.order, plan.tree.lattice.sides(leaf.depth));
+    let (source, field) = (&moments[plan.span(Pool::Moments, slot)], &totals[plan.span(Pool::Totals, slot)]);
+    let unit = field.iter().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
+    let components = layout.components / (plan.scheme.parts() / plan.scheme.lanes());
+    // The squares by degree, and the size of the largest component, with its parts together.
+    let squares = |series: &[f64]| {
+        let (mut by_degree, mut by_component) = (vec![0.0; layout.order], vec![0.0; components]);
+        for (mode, lane) in
+            series.chunks_exact(layout.stride()).flat_map(|lane| layout.modes.iter().map(move |mode| (mode, lane)))
+        {
+            let square = if mode.degree() < order { (lane[mode.slot] / unit).powi(2) } else { 0.0 };
+            by_degree[mode.degree()] += square;
+            by_component[mode.component * components / layout.components] += square;
+        }
+        (by_degree, unit * by_component.into_iter().fold(0.0, f64::max).sqrt())
+    };
+    let (by_degree, size) = squares(field);
+    let slope_along = |axis: usize| {
+        let lanes = field.chunks_exact(layout.stride()).flat_map(|lane| differentiate(layout, order, lane, axis));
+        squares(&lanes.collect::<Vec<_>>()).1 / sides[axis]
+    };
+    let slope = (0..if gradient { layout.dim } else { 0 }).map(slope_along).fold(0.0, f64::max);
+    // The last two degrees, continued as a geometric series.
+    let mut windows = by_degree[..order].rchunks(2.min(order / 2)).map(|window| window.iter().sum::<f64>());
+    let (last, before) = (windows.next().unwrap_or_default(), windows.next().unwrap_or_default());
+    let ratio = if last < before { (last / before).clamp(0.01, 0.7) } else { 0.7 };
+    let product = if source.len() == field.len() { source.iter().zip(field).map(|(f, u)| f * u).sum() } else { 0.0 };
+    [size, slope, unit * (last * ratio / (1.0 - ratio)).sqrt(), source[0], product]
+}

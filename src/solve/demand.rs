@@ -1,0 +1,45 @@
+//! What the tolerance asks of each field.
+
+use super::{Problem, Settings};
+use crate::kernel::{Field, Green};
+
+/// Gradients and pressures get ten times the tolerance, and no less than this.
+const LEAST_DERIVED_TOLERANCE: f64 = 1e-10;
+
+/// One field, and the error that it may have.
+#[derive(Clone, Debug)]
+pub struct Demand {
+    pub field: Field,
+    /// The kernel of the field or, for a gradient, of what is differentiated.
+    pub green: Green,
+    pub tolerance: f64,
+    /// The field's largest magnitude in the box: guessed from above before a solve, and
+    /// measured from below after one.
+    pub size: f64,
+}
+
+impl Demand {
+    /// One for each of the problem's fields, in their order.
+    pub fn all(problem: &Problem, settings: &Settings) -> Vec<Self> {
+        let demand = |&field: &Field| {
+            let derived = (10.0 * settings.tolerance).max(LEAST_DERIVED_TOLERANCE);
+            let tolerance = if field == problem.equation.field() { settings.tolerance } else { derived };
+            Self { field, green: problem.green(field), tolerance, size: 0.0 }
+        };
+        problem.fields.iter().map(demand).collect()
+    }
+
+    pub fn is_gradient(&self) -> bool {
+        self.field == Field::Gradient
+    }
+
+    /// About how large the field is for a unit f that varies over `length`.
+    pub fn response(&self, length: f64) -> f64 {
+        self.green.response(length) / if self.is_gradient() { length } else { 1.0 }
+    }
+
+    /// An error as a share of what is allowed.
+    pub fn excess(&self, error: f64) -> f64 {
+        if error == 0.0 { 0.0 } else { error / (self.tolerance * self.size) }
+    }
+}

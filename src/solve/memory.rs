@@ -1,0 +1,137 @@
+//! The memory that a job needs, and its refusal before anything large is allocated.
+
+use super::solver::Solver;
+use crate::engine::{DeviceEngine, Operation, Pool, PoolShape, Pools, Step};
+use crate::fmm::{LongRange, Placement, Plan};
+use crate::machine::{FarField, Machine};
+use crate::math::layout::Layout;
+use crate::{Error, Result};
+use indicatif::DecimalBytes;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// The program, MPI, HDF5 and the OpenCL driver, before any work.
+const PROCESS_BYTES: f64 = 130e6;
+
+/// Keys, maps and surveys, which every rank holds for every leaf.
+const TREE_BYTES_PER_LEAF: f64 = 500.0;
+
+/// Index lists, for each of a rank's own leaves.
+const LIST_BYTES_PER_LEAF: f64 = 400.0;
+
+/// One rank's need and what it has, in bytes. A CPU device's buffers count as host memory too.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Need {
+    pub host: f64,
+    pub device: f64,
+    /// The part of each that more ranks would not shrink.
+    fixed: [f64; 2],
+    available: [f64; 2],
+}
+
+fn pool_bytes(shapes: &Pools<PoolShape>) -> f64 {
+    Pool::ALL.iter().map(|&pool| (shapes[pool].len() * size_of::<f64>()) as f64).sum()
+}
+
+/// The bytes of the steps' tables: whole, and without the zeros that packing leaves out.
+fn table_bytes(steps: &[&Step]) -> [f64; 2] {
+    let tables = steps.iter().filter_map(|step| match &step.operation {
+        Operation::Product(product) => Some((Arc::as_ptr(&product.table), &product.table)),
+        _ => None,
+    });
+    let sizes = tables
+        .collect::<FxHashMap<_, _>>()
+        .into_values()
+        .map(|table| [table.blocks.iter().map(Vec::len).sum(), table.useful_entries()]);
+    sizes
+        .fold([0, 0], |sum, size| [sum[0] + size[0], sum[1] + size[1]])
+        .map(|entries| (entries * size_of::<f64>()) as f64)
+}
+
+impl Need {
+    fn new(machine: &Machine, fixed: [f64; 2], own: [f64; 2]) -> Self {
+        let on_host = |[host, device]: [f64; 2]| {
+            if machine.device.info.is_gpu() { [host, device] } else { [host + device, device] }
+        };
+        let (fixed, own) = (on_host(fixed), on_host(own));
+        let available = [machine.host_memory as f64, machine.device_memory as f64];
+        Self { host: fixed[0] + own[0], device: fixed[1] + own[1], fixed, available }
+    }
+
+    /// Collective: every rank's need for these plans, with `extra` bytes of the caller's on the host.
+    pub fn of_plans(machine: &Machine, plans: &[Plan], extra: f64) -> Result<Vec<Self>> {
+        let (mut fixed, mut own) = ([PROCESS_BYTES, 0.0], [extra, 0.0]);
+        for plan in plans {
+            let Placement { host_shapes, device_shapes, host_steps, device_steps } =
+                Placement::new(plan, machine.far_field);
+            let (on_host, on_device) = (table_bytes(&host_steps), table_bytes(&device_steps));
+            let scratch = machine.comm.agree(DeviceEngine::scratch_bytes(
+                &machine.device,
+                machine.threads,
+                &device_shapes,
+                &device_steps,
+            ))?;
+            let series = plan.spectrum.as_ref().map_or(0, |spectrum| LongRange::bytes(plan, spectrum));
+            fixed[0] += on_host[0]
+                + on_host[1]
+                + on_device[0]
+                + series as f64
+                + TREE_BYTES_PER_LEAF * plan.tree.leaves.len() as f64;
+            fixed[1] += on_device[1] + scratch as f64;
+            own[0] += pool_bytes(&host_shapes) + LIST_BYTES_PER_LEAF * plan.boxes.leaves.len() as f64;
+            own[1] += pool_bytes(&device_shapes);
+        }
+        Ok(machine.comm.all_gather_value(&Self::new(machine, fixed, own)))
+    }
+}
+
+/// Refuses unless every node and device has room. Ranks on one node pool its memory.
+pub fn check(machine: &Machine, needs: &[Need], leaves: f64) -> Result<()> {
+    for (rank, record) in machine.records.iter().enumerate() {
+        for (kind, place) in ["host", "device"].into_iter().enumerate() {
+            let shares =
+                |other: &usize| if kind == 0 { machine.records[*other].node == record.node } else { *other == rank };
+            let total = |part: fn(&Need, usize) -> f64| {
+                (0..needs.len()).filter(shares).map(|other| part(&needs[other], kind)).sum::<f64>()
+            };
+            let (needed, fixed) =
+                (total(|need, kind| [need.host, need.device][kind]), total(|need, kind| need.fixed[kind]));
+            let available = total(|need, kind| need.available[kind]);
+            if needed > available {
+                let cure = match available - fixed {
+                    room if room > 0.0 => format!(
+                        "run on at least {:.0} ranks with as much memory each",
+                        ((needed - fixed) / room * needs.len() as f64).ceil()
+                    ),
+                    _ => "more ranks would not help; give each more memory".into(),
+                };
+                let [needed, available] = [needed, available].map(|bytes| DecimalBytes(bytes as u64));
+                let owner = if kind == 0 { record.node.clone() } else { format!("rank {rank}") };
+                return Err(Error::Refused(format!(
+                    "{leaves:.0} leaves need {needed} of {place} memory on {owner}, which has {available}: {cure}, or loosen solver.tolerance, \
+                     or lower solver.min-level or solver.max-level"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Collective. Refuses a tree that is not built yet, by its node values and coefficients alone.
+pub fn check_leaves(solver: &Solver, leaves: f64) -> Result<()> {
+    let machine = solver.machine;
+    let (mut nodes, mut series) = (0.0, 0.0);
+    for scheme in &solver.schemes {
+        let numbers = ((scheme.inputs() + scheme.outputs()) * size_of::<f64>()) as f64;
+        nodes += numbers * scheme.nodes_per_leaf() as f64;
+        series += numbers * Layout::new(scheme.green.dim, scheme.order, &[0]).stride() as f64;
+    }
+    let own = match machine.far_field {
+        FarField::Host => [nodes + 2.0 * series, series],
+        FarField::Device => [1.5 * series, nodes + 2.0 * series],
+    };
+    let share = leaves * solver.weights[machine.comm.rank()] / solver.weights.iter().sum::<f64>();
+    let need = Need::new(machine, [PROCESS_BYTES + TREE_BYTES_PER_LEAF * leaves, 0.0], own.map(|bytes| bytes * share));
+    check(machine, &machine.comm.all_gather_value(&need), leaves)
+}

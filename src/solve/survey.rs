@@ -1,0 +1,131 @@
+//! How well a leaf's polynomial stands for the source, judged from its Legendre coefficients.
+
+use super::demand::Demand;
+use crate::Result;
+use crate::math::legendre::GaussRule;
+use crate::math::tensor::{AxisMap, Triangular, Workspace};
+use crate::region::Region;
+use crate::source::Source;
+
+/// The most real numbers in a value of f whose mean matters: a complex vector.
+pub const MEANS: usize = 6;
+
+/// One leaf's record. All sizes are those of f.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Survey {
+    /// The root mean square.
+    pub size: f64,
+    /// The same, of what the total degree leaves out.
+    pub tail: f64,
+    /// The error in the low moments, from degrees that the nodes cannot tell from them.
+    pub alias: f64,
+    /// What may hide between the nodes, if it is more than `negligible`.
+    pub unseen: f64,
+    pub negligible: f64,
+    pub means: [f64; MEANS],
+}
+
+pub type Words = [f64; 5 + MEANS];
+
+impl Survey {
+    pub fn to_words(self) -> Words {
+        let head = [self.size, self.tail, self.alias, self.unseen, self.negligible];
+        std::array::from_fn(|index| if index < 5 { head[index] } else { self.means[index - 5] })
+    }
+
+    pub fn from_words([size, tail, alias, unseen, negligible, means @ ..]: Words) -> Self {
+        Self { size, tail, alias, unseen, negligible, means }
+    }
+}
+
+/// The error that a leaf's flaws cause in one field, per unit of each.
+#[derive(Clone, Copy)]
+pub struct Sensitivity {
+    tail: f64,
+    alias: f64,
+    pub unseen: f64,
+}
+
+impl Sensitivity {
+    /// A residual that is orthogonal to the leaf's polynomials acts only over the node spacing.
+    /// Wrong moments act far away, and add up along the surface of a jump in f.
+    pub fn new(demand: &Demand, size: f64, order: usize, domain_size: f64, projected: bool) -> Self {
+        let (local, whole) = (demand.response(size / order as f64), demand.response(size));
+        let coherent = if demand.is_gradient() { 4.0 * whole } else { (whole * demand.response(domain_size)).sqrt() };
+        match projected {
+            true => Self { tail: 2.0 * local, alias: 0.0, unseen: local / 2.0 },
+            false => Self { tail: 2.0 * local, alias: coherent / 4.0, unseen: whole / 2.0 },
+        }
+    }
+
+    pub fn error(&self, survey: &Survey) -> f64 {
+        self.tail * survey.tail + self.alias * survey.alias + self.unseen * survey.unseen
+    }
+}
+
+pub struct Surveyor<'a> {
+    source: &'a dyn Source,
+    rule: GaussRule,
+    map: AxisMap,
+    /// For each tensor coefficient: its place in a padded array, its highest power, and whether
+    /// the total degree drops it.
+    coefficients: Vec<(usize, usize, bool)>,
+}
+
+impl<'a> Surveyor<'a> {
+    pub fn new(source: &'a dyn Source, dim: usize, order: usize) -> Self {
+        let map = AxisMap::analysis(dim, order);
+        let describe = |index: usize| {
+            let [x, y, z] = map.powers(index);
+            (index / order * map.width + index % order, x.max(y).max(z), x + y + z >= order)
+        };
+        Self { source, rule: GaussRule::new(order), coefficients: (0..map.size()).map(describe).collect(), map }
+    }
+
+    pub fn scratch(&self) -> (Vec<f64>, Workspace) {
+        let numbers = self.source.components() * if self.source.is_complex() { 2 } else { 1 };
+        (vec![0.0; numbers * self.map.size()], self.map.workspace())
+    }
+
+    pub fn survey(
+        &self,
+        cell: &Region,
+        negligible: f64,
+        (values, workspace): &mut (Vec<f64>, Workspace),
+    ) -> Result<Survey> {
+        self.source.sample(cell, &self.rule, values)?;
+        let order = self.map.order;
+        // Squares are taken relative to the largest value, so that none overflows or vanishes.
+        let unit = values.iter().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
+        let (mut by_power, mut dropped, mut means, inverse) = (vec![0.0; order], 0.0, [0.0; MEANS], unit.recip());
+        for (index, values) in values.chunks_exact(self.map.size()).enumerate() {
+            let series = self.map.apply(values, Triangular::Neither, workspace);
+            means.get_mut(index).into_iter().for_each(|mean| *mean = series[0]);
+            for &(place, power, is_dropped) in &self.coefficients {
+                let square = (series[place] * inverse).powi(2);
+                by_power[power] += square;
+                dropped += if is_dropped { square } else { 0.0 };
+            }
+        }
+        // The squares of the last `width` powers, and their ratio to those before.
+        let decay = |width: usize| {
+            let mut windows = by_power.rchunks(width).map(|window| window.iter().sum::<f64>());
+            let (last, before) = (windows.next().unwrap_or_default(), windows.next().unwrap_or_default());
+            (last, if last < before { last / before } else { 1.0 })
+        };
+        let (last, ratio) = decay(2.min(order / 2));
+        let window = (order / 3).clamp(1, 4);
+        let alias = (last * decay(window).1.powf(order as f64 / window as f64) - ROUNDING.powi(2)).max(0.0);
+        Ok(Survey {
+            size: unit * by_power.iter().sum::<f64>().sqrt(),
+            tail: unit * (dropped + last * ratio).sqrt(),
+            alias: unit * alias.sqrt(),
+            unseen: self.source.unseen(cell, &self.rule, values, negligible),
+            negligible,
+            means,
+        })
+    }
+}
+
+/// Coefficients below this share of the largest value are noise, which does not add up.
+const ROUNDING: f64 = 4e-15;

@@ -1,0 +1,196 @@
+//! The grid of root boxes, and the geometry of keys.
+
+use super::key::{Key, MOST_DEPTH};
+use crate::math::layout::subsets;
+use crate::region::{Point, Region};
+use std::ops::Range;
+
+/// Expansions converge more slowly as a box departs from a cube.
+const MOST_ASPECT: f64 = 1.2;
+
+/// The most roots that are spent on lining leaves up with voxels.
+const MOST_ALIGNED_ROOTS: u64 = 1 << 19;
+
+/// Root boxes that tile the domain and any margin round it. Boxes above the roots, which may
+/// overhang them, tie them together.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lattice {
+    pub domain: Region,
+    pub roots: [u64; 3],
+    /// The place of the domain's first root.
+    origin: [u64; 3],
+    /// The places of all roots, with those of the margin.
+    extent: [Range<u64>; 3],
+    /// The depth of the roots, which are level 0.
+    pub root_depth: u32,
+    pub periodic: bool,
+}
+
+impl Lattice {
+    /// The fewest roots that are nearly cubes, and whose descendants line up with `voxels`.
+    pub fn choose(domain: Region, periodic: bool, voxels: Option<[usize; 3]>) -> Self {
+        let aligned = voxels.map(|voxels| near_cubes(&domain, voxels.map(|count| count.max(1) as u64)));
+        let affordable =
+            |roots: &[u64; 3]| roots.iter().map(|&n| n as f64).product::<f64>() <= MOST_ALIGNED_ROOTS as f64;
+        let roots = aligned.filter(affordable).unwrap_or_else(|| near_cubes(&domain, [1; 3]));
+        Self::new(domain, periodic, roots)
+    }
+
+    pub fn new(domain: Region, periodic: bool, roots: [u64; 3]) -> Self {
+        let root_depth = roots.iter().map(|count| count.next_power_of_two().ilog2()).max();
+        let (origin, extent) = ([0; 3], roots.map(|count| 0..count));
+        Self { domain, roots, origin, extent, root_depth: root_depth.unwrap_or_default(), periodic }
+    }
+
+    /// With more roots below and above the domain along each axis. The domain moves by whole top
+    /// boxes, which keeps the Morton order of its leaves.
+    pub fn with_margins(&self, margins: [[u64; 2]; 3]) -> Self {
+        let origin = margins.map(|[below, _]| below.next_multiple_of(1 << self.root_depth));
+        let extent: [_; 3] = std::array::from_fn(|axis| {
+            origin[axis] - margins[axis][0]..origin[axis] + self.roots[axis] + margins[axis][1]
+        });
+        let root_depth = extent.iter().map(|extent| extent.end.next_power_of_two().ilog2()).max();
+        Self { origin, extent, root_depth: root_depth.unwrap_or_default(), ..self.clone() }
+    }
+
+    pub fn dim(&self) -> usize {
+        self.domain.dim
+    }
+
+    pub fn level(&self, key: Key) -> u32 {
+        key.depth - self.root_depth
+    }
+
+    /// The places of the boxes of one depth along an axis.
+    pub fn span(&self, depth: u32, axis: usize) -> Range<u64> {
+        let Range { start, end } = self.extent[axis];
+        match depth.checked_sub(self.root_depth) {
+            _ if axis >= self.dim() => 0..1,
+            Some(level) => start << level..end << level,
+            None => start >> (self.root_depth - depth)..end.div_ceil(1 << (self.root_depth - depth)),
+        }
+    }
+
+    pub fn count(&self, depth: u32, axis: usize) -> u64 {
+        let span = self.span(depth, axis);
+        span.end - span.start
+    }
+
+    pub fn holds(&self, key: Key) -> bool {
+        (0..3).all(|axis| self.span(key.depth, axis).contains(&key.at[axis]))
+    }
+
+    /// Whether a root, or a box in one, is in the domain and not in the margin.
+    pub fn is_inner(&self, key: Key) -> bool {
+        let root = key.ancestor(self.root_depth).at;
+        (0..3).all(|axis| root[axis].wrapping_sub(self.origin[axis]) < self.roots[axis])
+    }
+
+    /// A box's lower corner, in its own sides from the domain's.
+    fn corner(&self, key: Key, axis: usize) -> f64 {
+        key.at[axis] as f64 - self.origin[axis] as f64 * self.per_root(key.depth)
+    }
+
+    fn per_root(&self, depth: u32) -> f64 {
+        2f64.powi(depth as i32 - self.root_depth as i32)
+    }
+
+    /// The sides of the boxes at a depth; the third is zero in 2D.
+    pub fn sides(&self, depth: u32) -> [f64; 3] {
+        std::array::from_fn(|axis| self.domain.side(axis) / self.roots[axis] as f64 / self.per_root(depth))
+    }
+
+    /// The longest side of the boxes at a depth.
+    pub fn size(&self, depth: u32) -> f64 {
+        self.sides(depth).into_iter().fold(0.0, f64::max)
+    }
+
+    /// The box of a root or of one of its descendants.
+    pub fn region(&self, key: Key) -> Region {
+        let face = |axis: usize, step: f64| match (self.corner(key, axis) + step)
+            / (self.roots[axis] as f64 * self.per_root(key.depth))
+        {
+            1.0 => self.domain.upper[axis],
+            share => self.domain.lower[axis] + self.domain.side(axis) * share,
+        };
+        let [lower, upper] = [0.0, 1.0].map(|step| std::array::from_fn(|axis| face(axis, step)));
+        Region { dim: self.dim(), lower, upper }
+    }
+
+    /// A point in units of the roots, from the domain's lower corner; wrapped if periodic.
+    pub fn position(&self, point: &Point) -> Point {
+        std::array::from_fn(|axis| {
+            if axis >= self.dim() {
+                return 0.0;
+            }
+            let share = (point[axis] - self.domain.lower[axis]) / self.domain.side(axis);
+            self.roots[axis] as f64 * if self.periodic { share.rem_euclid(1.0) } else { share }
+        })
+    }
+
+    /// A position in the unit coordinates of a box.
+    pub fn within(&self, key: Key, position: &Point) -> Point {
+        let scale = self.per_root(key.depth);
+        std::array::from_fn(|axis| position[axis] * scale - self.corner(key, axis))
+    }
+
+    /// The deepest key that holds a position, unless it is outside all roots.
+    pub fn locate(&self, position: &Point) -> Option<Key> {
+        let scaled = self.within(Key { depth: MOST_DEPTH, at: [0; 3] }, position);
+        let mut at = [0; 3];
+        for axis in 0..self.dim() {
+            let (span, place) = (self.span(MOST_DEPTH, axis), scaled[axis]);
+            at[axis] =
+                (span.start as f64..=span.end as f64).contains(&place).then_some((place as u64).min(span.end - 1))?;
+        }
+        Some(Key { depth: MOST_DEPTH, at })
+    }
+
+    /// The box of the same depth at an offset. A periodic lattice ends at the roots.
+    pub fn neighbour(&self, key: Key, offset: [i64; 3]) -> Option<Key> {
+        if self.periodic && key.depth < self.root_depth {
+            return None;
+        }
+        let mut at = [0; 3];
+        for axis in 0..self.dim() {
+            let (moved, span) = (key.at[axis].wrapping_add_signed(offset[axis]), self.span(key.depth, axis));
+            at[axis] = match span.contains(&moved) {
+                true => moved,
+                false => self.periodic.then(|| (moved as i64).rem_euclid(span.end as i64) as u64)?,
+            };
+        }
+        Some(Key { depth: key.depth, at })
+    }
+}
+
+/// The offsets of a box and its neighbours, in the order that the folded tables use: by the mask
+/// of the axes that move, then by the mask of those that move down.
+pub fn stencil(dim: usize) -> Vec<[i64; 3]> {
+    let offset = |moves: usize, down: usize| {
+        std::array::from_fn(|axis| (moves >> axis & 1) as i64 - 2 * (down >> axis & 1) as i64)
+    };
+    (0..1 << dim).flat_map(|moves| subsets(moves).map(move |down| offset(moves, down))).collect()
+}
+
+/// Splits each of the grid's cells into near cubes, then joins them in pairs while all axes can.
+fn near_cubes(domain: &Region, cells: [u64; 3]) -> [u64; 3] {
+    let axes = 0..domain.dim;
+    let side = |axis: usize| domain.side(axis) / cells[axis] as f64;
+    let shortest = axes.clone().map(side).fold(f64::INFINITY, f64::min);
+    let mut roots = [1; 3];
+    // With six boxes along the shortest side, rounding the others keeps within the aspect.
+    for along_shortest in 1..=6 {
+        let mut sides = Vec::new();
+        for axis in axes.clone() {
+            let parts = (side(axis) / shortest * along_shortest as f64).round();
+            roots[axis] = cells[axis].saturating_mul(parts as u64);
+            sides.push(side(axis) / parts);
+        }
+        if sides.iter().all(|long| sides.iter().all(|short| long / short <= MOST_ASPECT)) {
+            break;
+        }
+    }
+    let halvings = axes.clone().map(|axis| roots[axis].trailing_zeros()).min().unwrap_or_default();
+    axes.for_each(|axis| roots[axis] >>= halvings);
+    roots
+}

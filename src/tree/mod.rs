@@ -1,0 +1,108 @@
+//! The adaptive tree. Every rank holds all of its keys, and field data for its own leaves only.
+
+mod key;
+mod lattice;
+mod partition;
+#[cfg(test)]
+pub mod tests;
+
+pub use key::{Key, MOST_DEPTH};
+pub use lattice::{Lattice, stencil};
+pub use partition::Partition;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
+
+/// What a key names in a tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Leaf,
+    Parent,
+    /// Part of a coarser leaf, or outside the domain.
+    Absent,
+}
+
+/// Leaves that tile the domain. Any two that touch, even at a corner, differ by at most one level.
+pub struct Tree {
+    pub lattice: Lattice,
+    /// In Morton order.
+    pub leaves: Vec<Key>,
+    /// For each box, the range of the leaves in it.
+    ranges: FxHashMap<Key, Range<u32>>,
+}
+
+impl Tree {
+    pub fn uniform(lattice: Lattice, level: u32) -> Self {
+        let depth = lattice.root_depth + level;
+        Self::grow(lattice, |key| key.depth < depth)
+    }
+
+    /// The coarsest balanced tree that refines this one and in which `keys` have children.
+    pub fn split(&self, keys: impl IntoIterator<Item = Key>) -> Self {
+        let (lattice, offsets) = (&self.lattice, stencil(self.lattice.dim()));
+        let mut parents: FxHashSet<Key> = FxHashSet::default();
+        let mut pending: Vec<Key> = keys.into_iter().collect();
+        while let Some(key) = pending.pop() {
+            // A parent's neighbours must be boxes, or its children would touch a leaf two levels up.
+            if self.kind(key) != Kind::Parent && parents.insert(key) && key.depth > lattice.root_depth {
+                let neighbours = offsets.iter().filter_map(|&offset| lattice.neighbour(key, offset));
+                pending.extend(neighbours.map(Key::parent));
+            }
+        }
+        Self::grow(lattice.clone(), |key| self.kind(key) == Kind::Parent || parents.contains(&key))
+    }
+
+    fn grow(lattice: Lattice, is_parent: impl Fn(Key) -> bool) -> Self {
+        let mut tree = Self { lattice, leaves: Vec::new(), ranges: FxHashMap::default() };
+        tree.visit(Key::TOP, &is_parent);
+        tree
+    }
+
+    fn visit(&mut self, key: Key, is_parent: &impl Fn(Key) -> bool) {
+        let first = self.leaves.len() as u32;
+        if is_parent(key) {
+            let children = key.children(self.lattice.dim());
+            let mut children: Vec<Key> = children.filter(|&child| self.lattice.holds(child)).collect();
+            children.sort_unstable();
+            children.into_iter().for_each(|child| self.visit(child, is_parent));
+        } else {
+            self.leaves.push(key);
+        }
+        self.ranges.insert(key, first..self.leaves.len() as u32);
+    }
+
+    pub fn kind(&self, key: Key) -> Kind {
+        match self.ranges.get(&key) {
+            None => Kind::Absent,
+            Some(range) if range.len() == 1 && self.leaves[range.start as usize] == key => Kind::Leaf,
+            Some(_) => Kind::Parent,
+        }
+    }
+
+    /// The leaves in a box of the tree.
+    pub fn range(&self, key: Key) -> Range<usize> {
+        let range = &self.ranges[&key];
+        range.start as usize..range.end as usize
+    }
+
+    /// Every box, in no order, with the range of its leaves.
+    pub fn boxes(&self) -> impl Iterator<Item = (Key, Range<usize>)> {
+        self.ranges.iter().map(|(&key, range)| (key, range.start as usize..range.end as usize))
+    }
+
+    /// The index of the leaf that is, or holds, a key inside the domain.
+    pub fn leaf_over(&self, key: Key) -> usize {
+        self.leaves.partition_point(|leaf| *leaf <= key) - 1
+    }
+
+    /// Whether a leaf touches leaves of another level.
+    pub fn is_at_interface(&self, leaf: Key, offsets: &[[i64; 3]]) -> bool {
+        let mut neighbours = offsets.iter().filter_map(|&offset| self.lattice.neighbour(leaf, offset));
+        neighbours.any(|neighbour| self.kind(neighbour) != Kind::Leaf)
+    }
+
+    /// The depth of the finest leaves.
+    pub fn depth(&self) -> u32 {
+        self.leaves.iter().map(|leaf| leaf.depth).max().unwrap_or_default()
+    }
+}

@@ -1,0 +1,94 @@
+//! Seeded property tests of the tree and the partition.
+
+use super::*;
+use crate::region::Region;
+
+/// A small random tree in a random box, in 2D or 3D, periodic or not.
+pub fn random_tree(random: &mut fastrand::Rng) -> Tree {
+    let dim = random.usize(2..=3);
+    let upper = std::array::from_fn(|axis| if axis < dim { random.u64(1..=3) as f64 } else { 0.0 });
+    let domain = Region { dim, lower: [0.0; 3], upper };
+    let roots = upper.map(|side| (side as u64).max(1));
+    let mut tree = Tree::uniform(Lattice::new(domain, random.u8(..4) == 0, roots), 0);
+    let mut focus = tree.leaves[random.usize(..tree.leaves.len())];
+    for _ in 0..random.usize(0..=6 - dim) {
+        tree = tree.split([focus]);
+        focus = random.choice(focus.children(dim).collect::<Vec<_>>()).unwrap();
+    }
+    tree
+}
+
+#[test]
+fn leaves_tile_the_domain_in_morton_order_and_are_balanced() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..60 {
+        let tree = random_tree(&mut random);
+        let (lattice, dim) = (&tree.lattice, tree.lattice.dim());
+        let regions: Vec<Region> = tree.leaves.iter().map(|&leaf| lattice.region(leaf)).collect();
+        assert!((regions.iter().map(Region::volume).sum::<f64>() - lattice.domain.volume()).abs() < 1e-12);
+        let code = |leaf: &Key| -> Vec<u64> {
+            let bits = (0..leaf.depth).rev();
+            bits.flat_map(|bit| leaf.at.map(|at| at >> bit & 1)).collect()
+        };
+        assert!(tree.leaves.is_sorted_by_key(code) && tree.leaves.is_sorted());
+        for (a, first) in tree.leaves.iter().zip(&regions) {
+            for (b, second) in tree.leaves.iter().zip(&regions) {
+                let touch = |axis: usize| {
+                    let period = if lattice.periodic { lattice.domain.side(axis) } else { 0.0 };
+                    [-period, 0.0, period].iter().any(|shift| {
+                        first.lower[axis] <= second.upper[axis] + shift + 1e-12
+                            && second.lower[axis] + shift <= first.upper[axis] + 1e-12
+                    })
+                };
+                assert!(!(0..dim).all(touch) || a.depth.abs_diff(b.depth) <= 1);
+            }
+        }
+    }
+}
+
+#[test]
+fn every_point_is_found_in_a_leaf_that_holds_it() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for _ in 0..40 {
+        let tree = random_tree(&mut random);
+        let lattice = Lattice::new(tree.lattice.domain, false, tree.lattice.roots);
+        for _ in 0..50 {
+            let point = lattice.domain.upper.map(|side| side * random.u32(0..=16) as f64 / 16.0);
+            let key = lattice.locate(&lattice.position(&point)).unwrap();
+            assert!(lattice.region(tree.leaves[tree.leaf_over(key)]).contains(&point));
+        }
+        assert_eq!(lattice.locate(&lattice.position(&[-1e-12, 0.5, 0.0])), None);
+    }
+}
+
+#[test]
+fn roots_are_nearly_cubes_and_line_up_with_voxels() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..200 {
+        let upper = [(); 3].map(|()| 0.5 + 3.0 * random.f64());
+        let voxels = random.bool().then(|| [(); 3].map(|()| random.usize(3..9)));
+        let lattice = Lattice::choose(Region { dim: 3, lower: [0.0; 3], upper }, false, voxels);
+        assert!(lattice.sides(0).iter().all(|side| lattice.size(0) / side <= 1.2 + 1e-12));
+        for (axis, count) in voxels.into_iter().flatten().enumerate() {
+            assert_eq!((lattice.roots[axis] << 8) % count as u64, 0);
+        }
+    }
+    let cube = Region { dim: 3, lower: [-0.1; 3], upper: [0.2; 3] };
+    assert_eq!(Lattice::choose(cube, false, None).roots, [1; 3]);
+}
+
+#[test]
+fn a_partition_covers_the_leaves_and_follows_the_weights() {
+    let mut random = fastrand::Rng::with_seed(6);
+    for _ in 0..300 {
+        let costs: Vec<u64> = (0..random.usize(1..400)).map(|_| random.u64(1..=2)).collect();
+        let weights: Vec<f64> = (0..random.usize(1..12)).map(|_| 100f64.powf(random.f64())).collect();
+        let partition = Partition::by_cost(&costs, &weights);
+        assert_eq!(partition.range(weights.len() - 1).end, costs.len());
+        let unit = costs.iter().sum::<u64>() as f64 / weights.iter().sum::<f64>();
+        for (rank, weight) in weights.iter().enumerate() {
+            assert!(partition.range(rank).all(|leaf| partition.owner(leaf) == rank));
+            assert!((costs[partition.range(rank)].iter().sum::<u64>() as f64 - unit * weight).abs() <= 2.0);
+        }
+    }
+}
