@@ -1,4 +1,6 @@
 //! Volume potentials u = G ∗ f by an adaptive, high-order fast multipole method.
+//!
+#![doc = include_str!("../docs/library.md")]
 
 mod error;
 
@@ -34,9 +36,18 @@ mod fmm;
 
 mod solve;
 
+mod api;
+
 mod io;
 
 #[doc(hidden)]
 pub mod cli;
 
+pub use api::{Plan, Resources, Value};
 pub use error::{Error, Result};
+pub use kernel::{Equation, Field};
+pub use machine::{FarField, Machine};
+pub use mpi;
+pub use num_complex::Complex64;
+pub use region::{Point, Region};
+pub use solve::{Problem, Settings};

@@ -35,7 +35,7 @@ pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
     }
     let mut provenance = Provenance::new(&job.case, &job.machine);
     let open = job.open(Case::open, None, &mut provenance)?;
-    let mut solution = job.solve(&open, &mut provenance)?;
+    let mut solution = job.solve(&open, &mut provenance)?.solution;
     provenance.warm = solution.repeat(arguments.repeats as usize, arguments.profile)?;
     provenance.report = solution.report().clone();
     log_remarks(&provenance);

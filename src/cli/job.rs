@@ -7,8 +7,8 @@ use crate::io::result::ResultWriter;
 use crate::io::staged::check_destination;
 use crate::machine::Machine;
 use crate::shutdown::Temporary;
-use crate::solve::{self, Forecast, Solution, TargetPoints};
-use crate::{Error, Result};
+use crate::solve::{self, Forecast, TargetPoints};
+use crate::{Error, Plan, Result};
 use sha2::{Digest, Sha256};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -79,13 +79,13 @@ impl Job {
     }
 
     /// Solves the problem, and keeps its report whether or not it is refused.
-    pub fn solve(&self, open: &OpenCase, provenance: &mut Provenance) -> Result<Solution<'_>> {
+    pub fn solve(&self, open: &OpenCase, provenance: &mut Provenance) -> Result<Plan<'_>> {
         let targets: Vec<_> = open.targets.iter().map(|set| set as &dyn TargetPoints).collect();
         let (settings, source) = (&self.case.settings, &*open.source.source);
-        match Solution::compute(&self.machine, &open.problem, settings, source, &targets) {
-            Ok(solution) => {
-                provenance.report = solution.report().clone();
-                Ok(solution)
+        match Plan::new(&self.machine, &open.problem, settings, source, &targets) {
+            Ok(plan) => {
+                provenance.report = plan.solution.report().clone();
+                Ok(plan)
             }
             Err(refusal) => {
                 provenance.report = *refusal.report;

@@ -5,7 +5,7 @@ use super::job::{CaseArguments, Job, log_remarks};
 use crate::comm::Comm;
 use crate::io::case::{Case, OpenCase};
 use crate::io::provenance::{Provenance, text};
-use crate::io::result::{Computed, Potentials, ResultWriter, store_targets, store_volume};
+use crate::io::result::{Computed, ResultWriter, store_targets, store_volume};
 use crate::{Error, Result};
 use std::time::Instant;
 
@@ -32,8 +32,8 @@ pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
 
 fn solve_and_write(job: &Job, provenance: &mut Provenance) -> Result<()> {
     let open = job.open(Case::open, Some(&job.case.output), provenance)?;
-    let solution = job.solve(&open, provenance)?;
-    write(job, &open, &Potentials(&solution, &open.problem.fields), provenance)
+    let plan = job.solve(&open, provenance)?;
+    write(job, &open, &plan, provenance)
 }
 
 fn write(job: &Job, open: &OpenCase, computed: &dyn Computed, provenance: &mut Provenance) -> Result<()> {

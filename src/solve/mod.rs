@@ -9,6 +9,7 @@ mod problem;
 mod record;
 mod refine;
 mod report;
+mod reuse;
 mod solution;
 mod solver;
 mod survey;

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 /// The integral u = scale · G ∗ f, less the source f.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Problem {
     /// The box outside which f is zero, or one period.
     pub domain: Region,
@@ -28,6 +29,7 @@ pub struct Problem {
 
 /// The accuracy that is asked for, and limits on the tree.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Settings {
     /// From 1e-2 to 1e-12.
     pub tolerance: f64,

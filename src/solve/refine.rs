@@ -21,7 +21,7 @@ const SEARCH_MARGIN: f64 = 16.0;
 
 /// The surveys of the domain's leaves, the same on every rank.
 #[derive(Default)]
-pub struct Surveys(FxHashMap<Key, Survey>);
+pub struct Surveys(pub(super) FxHashMap<Key, Survey>);
 
 impl Surveys {
     /// A leaf of the margin has no source.

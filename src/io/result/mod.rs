@@ -11,7 +11,7 @@ pub use array::{Array, pieces, width};
 pub use quantity::{Quantity, column_names};
 pub use read::{ResultFile, StoredTargets, StoredTree};
 pub use resample::resample;
-pub use stream::{Computed, Potentials, store_targets, store_volume};
+pub use stream::{Computed, store_targets, store_volume};
 pub use write::{Hdf5Output, ResultWriter};
 
 /// Raised only by a change that an older reader would misread.

@@ -2,20 +2,19 @@
 //! `writer` is `Some` on rank 0 alone.
 
 use super::{Array, PIECE, ResultWriter, pieces, width};
-use crate::Result;
 use crate::comm::Comm;
 use crate::io::data::TargetSet;
-use crate::kernel::Field;
 use crate::progress::Progress;
 use crate::region::Point;
-use crate::solve::{FieldShape, Leaf, Solution, TargetPoints};
+use crate::solve::{FieldShape, Leaf, TargetPoints};
+use crate::{Plan, Result};
 use std::ops::Range;
 use std::time::Instant;
 
 const TARGETS_AT_ONCE: usize = 1 << 20;
 
 /// A solved problem, as the writer sees it. A field is known by its place in `names`, and the
-/// source by `None`. The methods are those of [`Solution`].
+/// source by `None`. The methods are those of [`Solution`](crate::solve::Solution).
 pub trait Computed {
     fn names(&self) -> Vec<String>;
     fn order(&self) -> usize;
@@ -26,36 +25,33 @@ pub trait Computed {
     fn at_points(&self, points: &[Point]) -> Vec<Vec<f64>>;
 }
 
-/// A solution and the fields of its problem.
-pub struct Potentials<'a>(pub &'a Solution<'a>, pub &'a [Field]);
-
-impl Computed for Potentials<'_> {
+impl Computed for Plan<'_> {
     fn names(&self) -> Vec<String> {
-        self.1.iter().map(crate::io::word).collect()
+        self.problem.fields.iter().map(crate::io::word).collect()
     }
 
     fn order(&self) -> usize {
-        self.0.report().order
+        Plan::order(self)
     }
 
     fn leaves(&self) -> Vec<Leaf> {
-        self.0.leaves()
+        self.solution.leaves()
     }
 
     fn own_leaves(&self) -> Range<usize> {
-        self.0.own_leaves()
+        self.solution.own_leaves()
     }
 
     fn shape(&self, field: Option<usize>) -> FieldShape {
-        self.0.shape(field.map(|index| self.1[index]))
+        self.solution.shape(field.map(|index| self.problem.fields[index]))
     }
 
     fn at_nodes(&self, field: Option<usize>, leaves: Range<usize>) -> Result<Vec<f64>> {
-        self.0.at_nodes(field.map(|index| self.1[index]), leaves)
+        self.solution.at_nodes(field.map(|index| self.problem.fields[index]), leaves)
     }
 
     fn at_points(&self, points: &[Point]) -> Vec<Vec<f64>> {
-        self.0.at_points(points)
+        self.solution.at_points(points)
     }
 }
 

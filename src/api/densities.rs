@@ -1,0 +1,103 @@
+//! Callers' densities, as sources.
+
+use super::Value;
+use crate::math::legendre::GaussRule;
+use crate::source::Source;
+use crate::{Error, Point, Region, Result};
+use rustc_hash::FxHashMap;
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// For each of a leaf's nodes, z fastest, its index along every axis.
+pub fn node_indices(dim: usize, order: usize) -> impl Iterator<Item = [usize; 3]> {
+    let depth = if dim == 3 { order } else { 1 };
+    (0..order).flat_map(move |x| (0..order).flat_map(move |y| (0..depth).map(move |z| [x, y, z])))
+}
+
+pub fn node_points<'a>(leaf: &'a Region, rule: &'a GaussRule) -> impl Iterator<Item = Point> + 'a {
+    let point = |at: [usize; 3]| std::array::from_fn(|axis| leaf.lower[axis] + leaf.side(axis) * rule.nodes[at[axis]]);
+    node_indices(leaf.dim, rule.order()).map(point)
+}
+
+/// Writes a cell's values as `[component][re, im][node]`.
+fn fill<T: Value>(cell: &Region, rule: &GaussRule, given: impl Iterator<Item = T>, values: &mut [f64]) -> Result<()> {
+    let nodes = values.len() / T::COUNT;
+    for (node, value) in given.enumerate() {
+        (0..T::COUNT).for_each(|index| values[index * nodes + node] = value.number(index));
+    }
+    let Some(place) = values.iter().position(|value| !value.is_finite()) else { return Ok(()) };
+    let point = node_points(cell, rule).nth(place % nodes).unwrap_or_default();
+    Err(Error::Input(format!("the density is {} at {:?}", values[place], &point[..cell.dim])))
+}
+
+pub struct Closure<F>(pub F);
+
+impl<T: Value, F: Fn(Point) -> T + Sync> Source for Closure<F> {
+    fn components(&self) -> usize {
+        T::COMPONENTS
+    }
+
+    fn is_complex(&self) -> bool {
+        T::COMPLEX
+    }
+
+    /// A panic that unwound one rank would leave the others waiting for it.
+    fn sample(&self, cell: &Region, rule: &GaussRule, values: &mut [f64]) -> Result<()> {
+        let filled = catch_unwind(AssertUnwindSafe(|| fill(cell, rule, node_points(cell, rule).map(&self.0), values)));
+        filled.unwrap_or_else(|_| Err(Error::Failed("the density's closure panicked".into())))
+    }
+}
+
+/// Zero, on given leaves.
+pub struct Blank<T> {
+    pub leaves: Vec<Region>,
+    pub order: usize,
+    pub value: PhantomData<T>,
+}
+
+impl<T: Value> Source for Blank<T> {
+    fn components(&self) -> usize {
+        T::COMPONENTS
+    }
+
+    fn is_complex(&self) -> bool {
+        T::COMPLEX
+    }
+
+    fn sample(&self, _: &Region, _: &GaussRule, values: &mut [f64]) -> Result<()> {
+        values.fill(0.0);
+        Ok(())
+    }
+
+    fn fixed_leaves(&self) -> Option<(&[Region], usize)> {
+        Some((&self.leaves, self.order))
+    }
+}
+
+/// Values at the nodes of this rank's leaves, which are the only cells that can be sampled.
+pub struct AtNodes<'a, T>(FxHashMap<[u64; 3], &'a [T]>);
+
+impl<'a, T> AtNodes<'a, T> {
+    pub fn new(leaves: &[Region], nodes_per_leaf: usize, values: &'a [T]) -> Self {
+        Self(leaves.iter().map(corner).zip(values.chunks_exact(nodes_per_leaf)).collect())
+    }
+}
+
+fn corner(leaf: &Region) -> [u64; 3] {
+    leaf.lower.map(f64::to_bits)
+}
+
+impl<T: Value> Source for AtNodes<'_, T> {
+    fn components(&self) -> usize {
+        T::COMPONENTS
+    }
+
+    fn is_complex(&self) -> bool {
+        T::COMPLEX
+    }
+
+    fn sample(&self, cell: &Region, rule: &GaussRule, values: &mut [f64]) -> Result<()> {
+        let given = self.0.get(&corner(cell)).ok_or_else(|| Error::Failed("a leaf has left its rank".into()))?;
+        fill(cell, rule, given.iter().copied(), values)
+    }
+}
