@@ -178,6 +178,11 @@ fn the_cloud_guide_resolves_every_scale() {
 }
 
 #[test]
+fn the_readme_goes_from_nothing_to_a_picture() {
+    assert_eq!(follow("README.md").list().join(" "), "case.toml input probes.csv result.h5 result.png");
+}
+
+#[test]
 fn the_examples_of_every_command_work() {
     let names = follow("docs/commands.md").list();
     let expected = "case.toml fields.vtkhdf input probes.csv result.h5 result.nodes.h5 result.png \
