@@ -1,13 +1,12 @@
 //! Runs steps on the rank's OpenCL device.
 
 use super::device_pool::DevicePool;
-use super::packed::Packed;
-use super::{Direction, Flavour, Nodal, Operation, Pool, PoolShape, Pools, Regroup, Step, Sum};
+use super::{Direction, Flavour, NONE, Nodal, Operation, Pool, PoolShape, Pools, Regroup, Step, Sum, Table};
 use crate::Result;
 use crate::device::{Buffer, CacheState, Device, Launch};
 use opencl3::program::Program;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::sync::Arc;
+use std::collections::hash_map::Entry;
 use std::time::Instant;
 
 /// The device's pools and tables, and the launches of each step.
@@ -20,8 +19,8 @@ pub struct DeviceEngine<'a> {
     /// The threads that a CPU device runs on.
     pub(super) threads: usize,
     pub(super) pools: Pools<DevicePool>,
-    /// By the address of the table; the values have moved to the buffer.
-    pub(super) tables: FxHashMap<usize, (Packed, Buffer<f64>)>,
+    /// By the address of their values on the host.
+    tables: FxHashMap<usize, Buffer<f64>>,
     pub(super) scratch: [Buffer<f64>; 2],
     /// The launches' index lists and factors.
     pub(super) indices: Vec<Buffer<u32>>,
@@ -50,10 +49,8 @@ impl<'a> DeviceEngine<'a> {
         }
         for step in steps {
             let Operation::Product(product) = &step.operation else { continue };
-            if let std::collections::hash_map::Entry::Vacant(entry) = tables.entry(Arc::as_ptr(&product.table).addr()) {
-                let mut packed = Packed::new(&product.table, flavour.tiling());
-                let values = std::mem::replace(&mut packed.values, aligned_vec::avec![]);
-                entry.insert((packed, Buffer::from_slice(device, &values)?));
+            if let Entry::Vacant(entry) = tables.entry(product.table.values.as_ptr().addr()) {
+                entry.insert(Buffer::from_slice(device, &product.table.values)?);
             }
         }
         let [first, second] = super::device_product::scratch_sizes(&device.info, flavour, threads, shapes, steps);
@@ -130,9 +127,18 @@ impl<'a> DeviceEngine<'a> {
         launch
     }
 
+    pub(super) fn values(&self, table: &Table) -> &Buffer<f64> {
+        &self.tables[&table.values.as_ptr().addr()]
+    }
+
     fn sum(&mut self, step: &Step, sum: &Sum) -> Result<Launch> {
         let launch = self.per_item("sum_vectors", sum.targets.len(), step)?;
-        self.with_indices(launch, &[&sum.targets, &sum.ends, &sum.sources])?.number(sum.accumulate.into())
+        let (from, to) = (self.pools[step.from].shape, self.pools[step.to].shape);
+        let mut places = vec![NONE; to.stride / 2];
+        for [source, target, length] in from.common(&to).map(|part| part.map(|doubles| doubles / 2)) {
+            places[target..][..length].iter_mut().zip(source as u32..).for_each(|(place, pair)| *place = pair);
+        }
+        self.with_indices(launch, &[&sum.targets, &sum.ends, &sum.sources, &places])?.number(sum.accumulate.into())
     }
 
     fn regroup(&mut self, step: &Step, regroup: &Regroup) -> Result<Launch> {
@@ -148,9 +154,9 @@ impl<'a> DeviceEngine<'a> {
 
     fn nodal(&mut self, step: &Step, nodal: &Nodal) -> Result<Launch> {
         let (map, name) = (&nodal.map, if nodal.analyze { "analyze" } else { "synthesize" });
-        let launch = self.per_item(name, nodal.vectors, step)?;
-        let launch = self.with_indices(launch, &[&nodal.slots])?;
-        self.with_factors(launch, &map.matrix)?.number(nodal.slots.len() / map.size())
+        let groups = [nodal.vectors, nodal.slots.len() / map.size()];
+        let launch = Launch::new(&self.program, name, nodal.vectors, groups, [self.flavour.group_size(), 1])?;
+        self.with_indices(self.with_pools(launch, &[step.from, step.to])?, &[&nodal.slots])
     }
 
     /// Queues a step.
@@ -177,7 +183,7 @@ impl<'a> DeviceEngine<'a> {
 
     /// All the device memory that it holds.
     pub fn bytes(&self) -> usize {
-        let values = self.tables.values().map(|(_, values)| values).chain(&self.scratch).chain(&self.factors);
+        let values = self.tables.values().chain(&self.scratch).chain(&self.factors);
         let pools = Pool::ALL.iter().map(|&pool| self.pools[pool].bytes());
         values.map(Buffer::bytes).chain(self.indices.iter().map(Buffer::bytes)).chain(pools).sum()
     }

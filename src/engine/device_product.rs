@@ -1,33 +1,37 @@
 //! The launches of a folded product: one fused kernel on a CPU; fold, multiply and unfold on a GPU.
 
-use super::flavour::GPU_ROWS;
-use super::packed::{self, Group, Packed, WIDEST_PANEL};
+use super::block::STRIP_ROWS;
+use super::schedule::{self, Group, Schedule};
 use super::{DeviceEngine, Direction, Flavour, Operation, PoolShape, Pools, Product, Step};
 use crate::Result;
 use crate::device::{DeviceInfo, Launch};
 use crate::math::layout::{CLASSES, Classes, PADDING};
 use std::ops::Range;
-use std::sync::Arc;
 
-/// The columns of a GPU work-group.
+/// A GPU's batches are padded to a multiple of the columns that a warp or work-group reads.
 const GPU_COLUMNS: usize = 64;
 
 /// Larger batches of columns no longer fill a GPU any better.
 const MOST_SCRATCH_BYTES: u64 = 2 << 30;
 
-/// The doubles in a column's single vector and in its folded stencil.
-fn column_sizes(step: &Step, product: &Product, shapes: &Pools<PoolShape>) -> (Vec<Group>, [usize; 2]) {
-    let groups = packed::schedule(product, shapes[step.from].classes, shapes[step.to].classes);
-    let single = if product.direction == Direction::Gather { step.to } else { step.from };
-    let folded = groups.iter().map(|group| group.images.len() * group.span.len()).sum();
-    (groups, [shapes[single].stride, folded])
+/// A product on a GPU, which takes its columns in batches.
+struct Batches {
+    groups: Vec<Group>,
+    /// The doubles in a column's single vector and in its folded stencil.
+    sizes: [usize; 2],
+    width: usize,
 }
 
-/// How many columns a GPU takes at a time.
-fn batch_width(info: &DeviceInfo, columns: usize, [single, folded]: [usize; 2]) -> usize {
-    let budget = MOST_SCRATCH_BYTES.min(info.global_memory / 16).min(info.max_allocation) as usize;
-    let most = (budget / size_of::<f64>() / single.max(folded) / GPU_COLUMNS).max(1) * GPU_COLUMNS;
-    columns.div_ceil(columns.div_ceil(most)).next_multiple_of(GPU_COLUMNS)
+impl Batches {
+    fn new(info: &DeviceInfo, product: &Product, from: PoolShape, to: PoolShape) -> Self {
+        let (groups, columns) = (schedule::groups(product, from, to), product.singles.len());
+        let single = if product.direction == Direction::Gather { to.stride } else { from.stride };
+        let folded: usize = groups.iter().map(Group::size).sum();
+        let budget = MOST_SCRATCH_BYTES.min(info.global_memory / 16).min(info.max_allocation) as usize;
+        let most = (budget / size_of::<f64>() / single.max(folded) / GPU_COLUMNS).max(1) * GPU_COLUMNS;
+        let width = columns.div_ceil(columns.div_ceil(most)).next_multiple_of(GPU_COLUMNS);
+        Self { groups, sizes: [single, folded], width }
+    }
 }
 
 /// The lengths of the two scratch buffers.
@@ -40,11 +44,12 @@ pub fn scratch_sizes(
 ) -> [usize; 2] {
     let needs = steps.iter().filter_map(|step| {
         let Operation::Product(product) = &step.operation else { return None };
-        let (groups, sizes) = column_sizes(step, product, shapes);
-        Some(match flavour {
-            Flavour::Vector(_) => [workers(threads) * WIDEST_PANEL * packed::panel_scratch(&groups, sizes[0]), 0],
-            _ => sizes.map(|size| size * batch_width(info, product.singles.len(), sizes)),
-        })
+        let (from, to) = (shapes[step.from], shapes[step.to]);
+        if matches!(flavour, Flavour::Vector(_)) {
+            return Some([workers(threads) * Schedule::new(product, from, to).scratch(), 0]);
+        }
+        let Batches { sizes, width, .. } = Batches::new(info, product, from, to);
+        Some(sizes.map(|size| size * width))
     });
     needs.fold([0, 0], |most, need| [most[0].max(need[0]), most[1].max(need[1])])
 }
@@ -54,47 +59,42 @@ fn workers(threads: usize) -> usize {
     2 * threads - 1
 }
 
-fn words<const N: usize>(values: [usize; N]) -> [u32; N] {
+fn words(values: [usize; 4]) -> [u32; 4] {
     values.map(|value| value as u32)
 }
 
 impl DeviceEngine<'_> {
     pub(super) fn product(&mut self, step: &Step, product: &Product) -> Result<Vec<Launch>> {
-        let mut shapes = Pools::<PoolShape>::default();
-        (shapes[step.from], shapes[step.to]) = (self.pools[step.from].shape, self.pools[step.to].shape);
-        let (groups, sizes) = column_sizes(step, product, &shapes);
+        let (from, to) = (self.pools[step.from].shape, self.pools[step.to].shape);
         if matches!(self.flavour, Flavour::Vector(_)) {
-            return Ok(vec![self.fused(step, product, &groups, sizes[0])?]);
+            return Ok(vec![self.fused(step, product, &Schedule::new(product, from, to))?]);
         }
         let (count, mut launches) = (product.singles.len(), Vec::new());
-        let width = batch_width(&self.device.info, count, sizes);
-        for first in (0..count).step_by(width) {
-            launches.extend(self.batch(step, product, &groups, sizes, first..count.min(first + width))?);
+        let batches = Batches::new(&self.device.info, product, from, to);
+        for first in (0..count).step_by(batches.width) {
+            launches.extend(self.batch(step, product, &batches, first..count.min(first + batches.width))?);
         }
         Ok(launches)
     }
 
-    fn fused(&mut self, step: &Step, product: &Product, groups: &[Group], single_stride: usize) -> Result<Launch> {
-        let (count, workers) = (product.singles.len(), workers(self.threads));
-        let (packed, values) = &self.tables[&Arc::as_ptr(&product.table).addr()];
-        let (mut group_words, mut member_words) = (Vec::new(), Vec::new());
-        for Group { images, span, members } in groups {
-            group_words.extend(words([images.start, images.len(), span.start, span.len()]));
-            for &(block, start) in members {
-                member_words.extend(words([packed.blocks[block].start, packed.blocks[block].end, start, 0]));
-            }
-        }
-        let tiles = packed.tiles.iter().flat_map(|tile| words([tile.row, tile.height, tile.depth, tile.offset]));
-        let tiles: Vec<u32> = tiles.collect();
-        let launch = Launch::new(&self.program, "product", count, [workers, 1], [1, 1])?;
-        let launch = self.with_pools(launch, &[step.from, step.to])?.buffer(values)?.buffer(&self.scratch[0])?;
-        let lists: [&[u32]; 6] = [&[0, 0], &group_words, &member_words, &tiles, &product.singles, &product.stencils];
-        let launch = self.with_indices(launch, &lists)?;
+    fn fused(&mut self, step: &Step, product: &Product, schedule: &Schedule) -> Result<Launch> {
+        let groups = schedule.groups.iter().flat_map(|(Group { images, span, .. }, tiles)| {
+            words([images.start << 8 | images.len(), span.start, span.len(), tiles.end])
+        });
+        let tiles =
+            schedule.tiles.iter().map(|tile| [tile.offset, tile.depth << 8 | tile.height, tile.input, tile.output]);
+        // The kernel looks one tile ahead.
+        let (groups, tiles) = (Vec::from_iter(groups), Vec::from_iter(tiles.chain([[0; 4]]).flat_map(words)));
+        let count = product.singles.len();
+        let launch = Launch::new(&self.program, "product", count, [workers(self.threads), 1], [1, 1])?;
+        let launch = self.with_pools(launch, &[step.from, step.to])?;
+        let launch = launch.buffer(self.values(&product.table))?.buffer(&self.scratch[0])?;
+        let launch = self.with_indices(launch, &[&[0, 0], &groups, &tiles, &product.singles, &product.stencils])?;
         self.with_factors(launch, &product.scales)?
-            .number(groups.len())?
+            .number(schedule.groups.len())?
             .number(product.table.stencil_size())?
-            .number(packed::panel_width(count, self.threads))?
-            .number(WIDEST_PANEL * packed::panel_scratch(groups, single_stride))?
+            .number(schedule::panel_width(count, self.threads))?
+            .number(schedule.stride)?
             .number((product.direction == Direction::Gather).into())?
             .number(product.accumulate.into())
     }
@@ -104,92 +104,89 @@ impl DeviceEngine<'_> {
         &mut self,
         step: &Step,
         product: &Product,
-        groups: &[Group],
-        sizes: [usize; 2],
+        batches: &Batches,
         columns: Range<usize>,
     ) -> Result<[Launch; 3]> {
-        let gathers = product.direction == Direction::Gather;
+        let (Batches { groups, sizes, .. }, gathers) = (batches, product.direction == Direction::Gather);
         let (input, output) = (usize::from(gathers), usize::from(!gathers));
         let single_classes = self.pools[if gathers { step.to } else { step.from }].shape.classes;
-        let (packed, values) = &self.tables[&Arc::as_ptr(&product.table).addr()];
-        let (tasks, runs) = tasks(packed, groups, gathers, single_classes);
-        let group_counts = [tasks.len() / 4, columns.len().div_ceil(GPU_COLUMNS)];
-        let local = if self.flavour == Flavour::Tiled { 128 } else { 32 };
-        let multiply = Launch::new(&self.program, "product", columns.len(), group_counts, [local, 1])?
-            .buffer(values)?
+        let (items, [tasks_at_once, columns_at_once]) = self.flavour.product_group();
+        let (tasks, runs) = tasks(product, groups, single_classes, tasks_at_once);
+        let group_counts = [tasks.len() / tasks_at_once, columns.len().div_ceil(columns_at_once)];
+        let multiply = Launch::new(&self.program, "product", columns.len(), group_counts, [items, 1])?
+            .buffer(self.values(&product.table))?
             .buffer(&self.scratch[input])?
             .number(sizes[input])?
             .buffer(&self.scratch[output])?
             .number(sizes[output])?;
-        let multiply = self.with_indices(multiply, &[&tasks, &runs])?;
+        let multiply = self.with_indices(multiply, &[tasks.as_flattened(), runs.as_flattened()])?;
+        let multiply = multiply.number(runs.len() / tasks.len())?;
 
         let whole = [Group { images: 0..1, span: 0..sizes[0], members: Vec::new() }];
         let sides = [(&whole[..], &product.singles), (groups, &product.stencils)];
         let mut side_launch = |name: &'static str, pool, side: usize| -> Result<Launch> {
             let ((groups, indices), size) = (sides[side], self.flavour.group_size());
             let (reach, pieces) = (indices.len() / product.singles.len(), pieces(groups));
-            let group_counts = [columns.len(), (pieces.len() / 4 * PIECE_ITEMS).div_ceil(size)];
-            let launch = Launch::new(&self.program, name, pieces.len() / 4, group_counts, [size, 1])?;
+            let group_counts = [(pieces.len() * PIECE_ITEMS).div_ceil(size), columns.len().div_ceil(PADDING)];
+            let launch = Launch::new(&self.program, name, columns.len(), group_counts, [size, 1])?;
             let launch = self.with_pools(launch, &[pool])?.buffer(&self.scratch[side])?.number(sizes[side])?;
-            let launch = self
-                .with_indices(launch, &[&pieces, &indices[columns.start * reach..columns.end * reach]])?
-                .number(reach)?;
-            match name {
-                "unfold" => {
-                    self.with_factors(launch, &product.scales[columns.clone()])?.number(product.accumulate.into())
-                }
-                _ => Ok(launch),
-            }
+            let lists = [pieces.as_flattened(), &indices[columns.start * reach..columns.end * reach]];
+            self.with_indices(launch, &lists)?.number(pieces.len())?.number(reach)
         };
-        Ok([side_launch("fold", step.from, input)?, multiply, side_launch("unfold", step.to, output)?])
+        let (fold, unfold) = (side_launch("fold", step.from, input)?, side_launch("unfold", step.to, output)?);
+        Ok([fold, multiply, self.with_factors(unfold, &product.scales[columns])?.number(product.accumulate.into())?])
     }
 }
 
-/// The work-items that share a piece.
-const PIECE_ITEMS: usize = PADDING / 2;
+/// The work-items that share a piece of eight columns.
+const PIECE_ITEMS: usize = 32;
 
 /// Cuts the groups into pieces of `PADDING` entries: the images, where the piece lies in their
 /// vectors, where in the folded stencil, and the distance between its images there.
-fn pieces(groups: &[Group]) -> Vec<u32> {
+fn pieces(groups: &[Group]) -> Vec<[u32; 4]> {
     let (mut pieces, mut folded) = (Vec::new(), 0);
-    for Group { images, span, .. } in groups {
-        for entry in (0..span.len()).step_by(PADDING) {
-            pieces.extend(words([images.start << 8 | images.len(), span.start + entry, folded + entry, span.len()]));
-        }
-        folded += images.len() * span.len();
+    for group @ Group { images, span, .. } in groups {
+        let piece = |entry| words([images.start << 8 | images.len(), span.start + entry, folded + entry, span.len()]);
+        pieces.extend((0..span.len()).step_by(PADDING).map(piece));
+        folded += group.size();
     }
     pieces
 }
 
-/// A task makes some rows of the output from a range of runs: (first run, end, output, rows).
-/// A run is one tile: (its offset, input, depth, unused).
-fn tasks(packed: &Packed, groups: &[Group], gathers: bool, single: Classes) -> (Vec<u32>, Vec<u32>) {
-    let mut outputs: Vec<(Range<usize>, Vec<(usize, usize)>)> = Vec::new();
-    if gathers {
-        let classes = (0..CLASSES).filter(|&class| single.size(class) > 0);
-        outputs.extend(classes.map(|class| (single.start(class)..single.start(class + 1), Vec::new())));
-    }
+/// A task makes one strip's rows of the output: (output, rows). Each has as many runs, one for each
+/// block that adds to it: (offset, input, depth, stride). Idle tasks round up their number.
+fn tasks(product: &Product, groups: &[Group], single: Classes, at_once: usize) -> (Vec<[u32; 2]>, Vec<[u32; 4]>) {
+    let gathers = product.direction == Direction::Gather;
+    let classes = (0..CLASSES).filter(|&class| gathers && single.size(class) > 0);
+    let mut outputs: Vec<_> = classes.map(|class| (single.start(class)..single.start(class + 1), Vec::new())).collect();
     let mut folded = 0;
     for group in groups {
         for &(block, start) in &group.members {
             if !gathers {
                 outputs.push((folded..folded + group.span.len(), vec![(block, start)]));
             } else if let Some((_, inputs)) = outputs.iter_mut().find(|(rows, _)| rows.start == start) {
-                inputs.push((block, folded));
+                inputs.extend((!product.table.blocks[block].is_empty()).then_some((block, folded)));
             }
             folded += group.span.len();
         }
     }
+    let run_count = outputs.iter().map(|(_, inputs)| inputs.len()).max().unwrap_or_default();
     let (mut tasks, mut runs) = (Vec::new(), Vec::new());
     for (rows, inputs) in outputs {
-        for row in (0..rows.len()).step_by(GPU_ROWS) {
-            let first = runs.len() / 4;
+        for (index, row) in rows.clone().step_by(STRIP_ROWS).enumerate() {
+            tasks.push([row as u32, STRIP_ROWS.min(rows.end - row) as u32]);
             for &(block, input) in &inputs {
-                let tile = packed.tiles[packed.blocks[block].clone()].iter().find(|tile| tile.row == row);
-                runs.extend(tile.into_iter().flat_map(|tile| words([tile.offset, input, tile.depth, 0])));
+                let strip = product.table.blocks[block].get(index);
+                runs.push(
+                    strip.map_or([0; 4], |strip| {
+                        words([strip.offset, input + strip.column, strip.depth, strip.stride()])
+                    }),
+                );
             }
-            tasks.extend(words([first, runs.len() / 4, rows.start + row, GPU_ROWS.min(rows.len() - row)]));
+            runs.resize(tasks.len() * run_count, [0; 4]);
         }
     }
+    tasks.resize(tasks.len().next_multiple_of(at_once), [0; 2]);
+    runs.resize(tasks.len() * run_count, [0; 4]);
     (tasks, runs)
 }

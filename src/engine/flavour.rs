@@ -1,6 +1,5 @@
 //! Which matrix kernel suits a device, and its source.
 
-use super::packed::Tiling;
 use crate::device::DeviceInfo;
 use crate::math::tensor::AxisMap;
 use crate::{Error, Result};
@@ -8,8 +7,13 @@ use crate::{Error, Result};
 /// Names a flavour in place of the device's own, for tests and comparisons.
 const OVERRIDE: &str = "VOLX_MATRIX_KERNEL";
 
-/// The rows of a GPU kernel's tile.
-pub const GPU_ROWS: usize = 32;
+/// Every OpenCL device has 32 KiB of local memory.
+const LOCAL_DOUBLES: usize = 4000;
+
+fn tensor_shape() -> [usize; 4] {
+    let text = std::env::var("T_SHAPE").unwrap_or("4181".into());
+    std::array::from_fn(|i| (text.as_bytes()[i] - b'0') as usize)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavour {
@@ -50,10 +54,12 @@ impl Flavour {
         }
     }
 
-    pub(super) fn tiling(self) -> Tiling {
+    /// The work-items in a group of a GPU's matrix product, and the strips and columns that they make.
+    pub(super) fn product_group(self) -> (usize, [usize; 2]) {
+        let [row_warps, column_warps, squares, _] = tensor_shape();
         match self {
-            Self::Vector(lanes) => Tiling::simd(lanes),
-            _ => Tiling { unit: GPU_ROWS, most_units: 1, depth_unit: 8 },
+            Self::Tensor(_) => (32 * row_warps * column_warps, [row_warps, 8 * squares * column_warps]),
+            _ => (128, [1, 64]),
         }
     }
 
@@ -68,13 +74,25 @@ impl Flavour {
         let (own, options) = match self {
             Self::Vector(lanes) => (vec![include_str!("kernels/product_vector.cl")], format!("-DLANES={lanes}")),
             Self::Tiled => (vec![fold, include_str!("kernels/product_tiled.cl")], String::new()),
-            Self::Tensor(rows) => (vec![fold, include_str!("kernels/product_tensor.cl")], format!("-DMMA_ROWS={rows}")),
+            Self::Tensor(rows) => (vec![fold, include_str!("kernels/product_tensor.cl")], {
+                let [row_warps, column_warps, squares, step] = tensor_shape();
+                format!(
+                    "-DMMA_ROWS={rows} -DROW_WARPS={row_warps} -DCOLUMN_WARPS={column_warps} -DSQUARES={squares} -DIN_STEP={step}"
+                )
+            }),
         };
         let mut source = [include_str!("kernels/pool.cl"), include_str!("kernels/vectors.cl")].concat() + &own.concat();
         let mut options = format!("{options} -DSPLIT={} -DGROUP={}", u8::from(split), self.group_size());
         if let Some(map) = nodal {
+            let (order, planes) = (map.order, map.size() / map.order.pow(2));
+            for (name, make) in [("ANALYSIS", AxisMap::analysis as fn(_, _) -> _), ("SYNTHESIS", AxisMap::synthesis)] {
+                let entries: Vec<String> =
+                    make(map.dim, order).matrix.iter().map(|entry| format!("{entry:e}")).collect();
+                source += &format!("#define {name} {}\n", entries.join(", "));
+            }
             source += include_str!("kernels/nodal.cl");
-            options += &format!(" -DORDER={} -DPLANES={}", map.order, map.size() / map.order.pow(2));
+            let slabs = planes.div_ceil(LOCAL_DOUBLES / (order * (order | 1)));
+            options += &format!(" -DORDER={order} -DPLANES={planes} -DSLAB={}", planes.div_ceil(slabs));
         }
         (source, options)
     }

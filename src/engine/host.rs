@@ -1,83 +1,50 @@
 //! Runs steps on the rayon threads of the calling pool.
 
+use super::aligned::Aligned;
 use super::host_product::{Panel, Sources};
-use super::packed::{self, Packed, Tiling, WIDEST_PANEL};
+use super::schedule::{Schedule, panel_width};
 use super::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum};
 use crate::math::layout::{Classes, hadamard};
-use crate::math::simd;
 use crate::math::tensor::{ABSENT, Triangular};
-use aligned_vec::{AVec, avec};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
-use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
 
-/// The host's pools and packed tables. Steps that write different pools may run at once.
+/// The host's pools. Steps that write different pools may run at once.
 pub struct HostEngine {
     shapes: Pools<PoolShape>,
-    pools: Pools<RwLock<Values>>,
-    /// By the address of the table.
-    tables: FxHashMap<usize, Packed>,
+    pools: Pools<RwLock<Aligned>>,
     zeros: Vec<f64>,
     /// One for each thread.
-    scratch: Vec<Mutex<AVec<f64>>>,
-}
-
-/// Zeroed memory that the system maps only when it is touched, aligned for any vector.
-#[derive(Default)]
-struct Values {
-    memory: Vec<f64>,
-    len: usize,
-}
-
-impl Values {
-    const SLACK: usize = 8;
-
-    fn start(&self) -> usize {
-        self.memory.as_ptr().align_offset(Self::SLACK * size_of::<f64>()).min(self.memory.len())
-    }
-}
-
-impl Deref for Values {
-    type Target = [f64];
-    fn deref(&self) -> &[f64] {
-        &self.memory[self.start()..][..self.len]
-    }
-}
-
-impl DerefMut for Values {
-    fn deref_mut(&mut self) -> &mut [f64] {
-        let start = self.start();
-        &mut self.memory[start..][..self.len]
-    }
+    scratch: Vec<Mutex<Aligned>>,
 }
 
 impl HostEngine {
-    /// Allocates the pools, and packs the tables, that `steps` use.
+    /// Allocates the pools, and the scratch memory that `steps` need.
     pub fn new<'a>(shapes: &Pools<PoolShape>, steps: impl Iterator<Item = &'a Step>) -> Self {
-        let (mut pools, mut tables) = (Pools::<RwLock<Values>>::default(), FxHashMap::default());
+        let mut pools = Pools::<RwLock<Aligned>>::default();
         for pool in Pool::ALL {
-            let len = shapes[pool].len();
-            pools[pool] = RwLock::new(Values { memory: vec![0.0; len + Values::SLACK], len });
+            pools[pool] = RwLock::new(Aligned::zeros(shapes[pool].len()));
         }
         let mut scratch = 0;
         for step in steps {
             if let Operation::Product(product) = &step.operation {
-                tables.insert(Arc::as_ptr(&product.table).addr(), &product.table);
-                let longest = shapes[step.from].stride.max(shapes[step.to].stride);
-                let groups = packed::schedule(product, shapes[step.from].classes, shapes[step.to].classes);
-                scratch = scratch.max(packed::panel_scratch(&groups, longest));
+                scratch = scratch.max(Schedule::new(product, shapes[step.from], shapes[step.to]).scratch());
             }
         }
-        let tiling = Tiling::simd(simd::lanes());
-        let tables = tables.into_par_iter().map(|(address, table)| (address, Packed::new(table, tiling))).collect();
         let threads = 0..rayon::current_num_threads();
-        let (zeros, scratch) = (vec![0.0; scratch], threads.map(|_| Mutex::new(avec![0.0; scratch * WIDEST_PANEL])));
-        Self { shapes: shapes.clone(), pools, tables, zeros, scratch: scratch.collect() }
+        let (zeros, scratch) = (
+            vec![0.0; Pool::ALL.iter().map(|&pool| shapes[pool].stride).fold(0, usize::max)],
+            threads.map(|_| Mutex::new(Aligned::zeros(scratch))),
+        );
+        Self { shapes: shapes.clone(), pools, zeros, scratch: scratch.collect() }
+    }
+
+    pub fn view(&self, pool: Pool) -> RwLockReadGuard<'_, Aligned> {
+        self.pools[pool].read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn read<R>(&self, pool: Pool, reader: impl FnOnce(&[f64]) -> R) -> R {
-        reader(&self.pools[pool].read().unwrap_or_else(PoisonError::into_inner))
+        reader(&self.view(pool))
     }
 
     pub fn write<R>(&self, pool: Pool, writer: impl FnOnce(&mut [f64]) -> R) -> R {
@@ -102,7 +69,7 @@ impl HostEngine {
             }
             Operation::Sum(step_data) => {
                 self.borrow(step, &step_data.sources, &step_data.targets, |sources, targets| {
-                    sum(step_data, sources, targets)
+                    sum(step_data, &from.common(&to), sources, targets)
                 });
             }
             Operation::Nodal(nodal) => self.read(step.from, |input| {
@@ -142,27 +109,15 @@ impl HostEngine {
         sources: Sources,
         mut targets: Vec<&mut [f64]>,
     ) {
-        let (packed, count) = (&self.tables[&Arc::as_ptr(&product.table).addr()], product.singles.len());
-        let groups = &packed::schedule(product, from.classes, to.classes);
-        let single_stride = if product.direction == Direction::Gather { to.stride } else { from.stride };
-        let (width, reach) = (packed::panel_width(count, self.scratch.len()), targets.len() / count);
+        let (schedule, count) = (&Schedule::new(product, from, to), product.singles.len());
+        let (width, reach) = (panel_width(count, self.scratch.len()), targets.len() / count);
         let panels = targets.par_chunks_mut(width * reach).enumerate().with_max_len(1);
         panels.for_each(|(panel, targets)| {
             let columns = panel * width..count.min((panel + 1) * width);
             let thread = rayon::current_thread_index().unwrap_or_default();
             let scratch = &mut self.scratch[thread].lock().unwrap_or_else(PoisonError::into_inner);
             let zeros = &self.zeros;
-            pulp::Arch::new().dispatch(Panel {
-                product,
-                packed,
-                groups,
-                columns,
-                sources,
-                targets,
-                single_stride,
-                zeros,
-                scratch,
-            });
+            pulp::Arch::new().dispatch(Panel { product, schedule, columns, sources, targets, zeros, scratch });
         });
     }
 }
@@ -175,13 +130,18 @@ fn sides<'a>(direction: Direction, singles: &'a [u32], stencils: &'a [u32]) -> (
     }
 }
 
-fn sum(step: &Sum, sources: Sources, targets: Vec<&mut [f64]>) {
+fn sum(step: &Sum, parts: &[[usize; 3]], sources: Sources, targets: Vec<&mut [f64]>) {
     targets.into_par_iter().enumerate().for_each(|(row, target)| {
         if !step.accumulate {
             target.fill(0.0);
         }
         for &source in step.sources_of(row) {
-            target.iter_mut().zip(sources.get(source)).for_each(|(sum, value)| *sum += value);
+            for &[from, to, length] in parts {
+                target[to..][..length]
+                    .iter_mut()
+                    .zip(&sources.get(source)[from..])
+                    .for_each(|(sum, value)| *sum += value);
+            }
         }
     });
 }

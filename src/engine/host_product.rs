@@ -1,9 +1,9 @@
 //! One panel of a folded product, on one host thread.
 
-use super::packed::{Group, Packed};
+use super::schedule::{Group, Schedule, Tile};
 use super::{Direction, NONE, Product};
-use crate::math::layout::hadamard;
-use crate::math::simd::{Shape, multiply};
+use crate::math::layout::{PADDING, hadamard};
+use crate::math::simd::{self, Shape, multiply};
 use pulp::{Simd, WithSimd};
 use std::ops::Range;
 
@@ -24,13 +24,11 @@ impl<'a> Sources<'a> {
 
 pub struct Panel<'a, 'b> {
     pub product: &'a Product,
-    pub packed: &'a Packed,
-    pub groups: &'a [Group],
+    pub schedule: &'a Schedule,
     pub columns: Range<usize>,
     pub sources: Sources<'a>,
     /// The panel's targets in the order of their indices; empty for `NONE`.
     pub targets: &'a mut [&'b mut [f64]],
-    pub single_stride: usize,
     pub zeros: &'a [f64],
     pub scratch: &'a mut [f64],
 }
@@ -40,34 +38,35 @@ impl WithSimd for Panel<'_, '_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let (product, stride) = (self.product, self.single_stride);
-        let scratch = std::mem::take(&mut self.scratch);
-        let (singles, folded) = scratch.split_at_mut(self.columns.len() * stride);
+        let (product, Schedule { groups, tiles, stride }) = (self.product, self.schedule);
+        let length = self.columns.len() * stride;
+        let (panel, folded) = std::mem::take(&mut self.scratch)[..2 * length].split_at_mut(length);
         let (scales, reach) = (&product.scales[self.columns.clone()], product.table.stencil_size());
         let stencils = &product.stencils[self.columns.start * reach..self.columns.end * reach];
         let gathers = product.direction == Direction::Gather;
-        for ((single, column), scale) in singles.chunks_exact_mut(stride).zip(self.columns.clone()).zip(scales) {
+        for ((scratch, column), scale) in panel.chunks_exact_mut(*stride).zip(self.columns.clone()).zip(scales) {
             if gathers {
-                single.fill(0.0);
+                scratch[..self.targets[0].len()].fill(0.0);
             } else {
                 let source = self.sources.get(product.singles[column]);
-                single.iter_mut().zip(source).for_each(|(copy, value)| *copy = scale * value);
+                scratch.iter_mut().zip(source).for_each(|(copy, value)| *copy = scale * value);
             }
         }
-        for group in self.groups {
+        for (group, own_tiles) in groups {
             let mut images = stencils.chunks_exact(reach).flat_map(|stencil| &stencil[group.images.clone()]);
-            if images.any(|&vector| vector != NONE) {
-                match group.images.len() {
-                    1 => self.group::<S, 1>(simd, group, stencils, singles, folded),
-                    2 => self.group::<S, 2>(simd, group, stencils, singles, folded),
-                    4 => self.group::<S, 4>(simd, group, stencils, singles, folded),
-                    _ => self.group::<S, 8>(simd, group, stencils, singles, folded),
-                }
+            if images.all(|&vector| vector == NONE) {
+                continue;
             }
+            self.transform(simd, group, stencils, folded, true);
+            for index in own_tiles.clone() {
+                let (inputs, outputs) = if gathers { (&*folded, &mut *panel) } else { (&*panel, &mut *folded) };
+                multiply_tile(simd, &product.table.values, &tiles[index..], inputs, outputs, *stride);
+            }
+            self.transform(simd, group, stencils, folded, false);
         }
         if gathers {
-            for ((target, single), scale) in self.targets.iter_mut().zip(singles.chunks_exact(stride)).zip(scales) {
-                for (entry, value) in target.iter_mut().zip(single) {
+            for ((target, sums), scale) in self.targets.iter_mut().zip(panel.chunks_exact(*stride)).zip(scales) {
+                for (entry, value) in target.iter_mut().zip(sums) {
                     *entry = scale * value + if product.accumulate { *entry } else { 0.0 };
                 }
             }
@@ -76,47 +75,57 @@ impl WithSimd for Panel<'_, '_> {
 }
 
 impl Panel<'_, '_> {
-    /// `folded` is `[column][image][entry]`.
+    /// What a group needs before or after its tiles: a gather folds, and a scatter unfolds.
     #[inline(always)]
-    fn group<S: Simd, const IMAGES: usize>(
-        &mut self,
-        simd: S,
-        group: &Group,
-        stencils: &[u32],
-        singles: &mut [f64],
-        folded: &mut [f64],
-    ) {
-        let (length, reach) = (group.span.len(), stencils.len() / self.columns.len());
-        let folded = &mut folded[..self.columns.len() * IMAGES * length];
-        let gathers = self.product.direction == Direction::Gather;
-        if gathers {
-            for (lines, stencil) in folded.chunks_exact_mut(IMAGES * length).zip(stencils.chunks_exact(reach)) {
-                let inputs: [&[f64]; IMAGES] = std::array::from_fn(|image| match stencil[group.images.start + image] {
-                    NONE => &self.zeros[..length],
-                    vector => &self.sources.get(vector)[group.span.clone()],
-                });
-                fold(simd, inputs, lines);
-            }
-        } else {
-            folded.fill(0.0);
-        }
-        let (wide, single) = (IMAGES * length, self.single_stride);
-        for (image, &(block, start)) in group.members.iter().enumerate() {
-            for tile in &self.packed.tiles[self.packed.blocks[block].clone()] {
-                let (b, b_stride, c, c_stride) = match gathers {
-                    true => (&folded[image * length..], wide, &mut singles[start + tile.row..], single),
-                    false => (&singles[start..], single, &mut folded[image * length + tile.row..], wide),
-                };
-                let (rows, columns, depth) = (tile.height, self.columns.len(), tile.depth);
-                let shape = Shape { rows, columns, depth, a_stride: rows, b_stride, c_stride, accumulate: true };
-                multiply(simd, shape, &self.packed.values[tile.offset..], b, c);
+    fn transform<S: Simd>(&mut self, simd: S, group: &Group, stencils: &[u32], folded: &mut [f64], before: bool) {
+        let (reach, product) = (stencils.len() / self.columns.len(), self.product);
+        for (column, scratch) in folded.chunks_exact_mut(self.schedule.stride).enumerate() {
+            let lines = &mut scratch[..group.size()];
+            let images = column * reach + group.images.start..column * reach + group.images.end;
+            match (product.direction, before, images.len()) {
+                (Direction::Gather, true, 1) => fold::<S, 1>(simd, self.inputs(group, &stencils[images]), lines),
+                (Direction::Gather, true, 2) => fold::<S, 2>(simd, self.inputs(group, &stencils[images]), lines),
+                (Direction::Gather, true, 4) => fold::<S, 4>(simd, self.inputs(group, &stencils[images]), lines),
+                (Direction::Gather, true, _) => fold::<S, 8>(simd, self.inputs(group, &stencils[images]), lines),
+                (Direction::Gather, false, _) => return,
+                (_, true, _) => lines.fill(0.0),
+                (_, _, 1) => unfold::<S, 1>(simd, lines, &mut self.targets[images], group, product.accumulate),
+                (_, _, 2) => unfold::<S, 2>(simd, lines, &mut self.targets[images], group, product.accumulate),
+                (_, _, 4) => unfold::<S, 4>(simd, lines, &mut self.targets[images], group, product.accumulate),
+                _ => unfold::<S, 8>(simd, lines, &mut self.targets[images], group, product.accumulate),
             }
         }
-        if !gathers {
-            for (lines, targets) in folded.chunks_exact(wide).zip(self.targets.chunks_exact_mut(reach)) {
-                unfold::<S, IMAGES>(simd, lines, &mut targets[group.images.clone()], group, self.product.accumulate);
-            }
-        }
+    }
+
+    #[inline(always)]
+    fn inputs<const IMAGES: usize>(&self, group: &Group, vectors: &[u32]) -> [&[f64]; IMAGES] {
+        std::array::from_fn(|image| match vectors[image] {
+            NONE => &self.zeros[..group.span.len()],
+            vector => &self.sources.get(vector)[group.span.clone()],
+        })
+    }
+}
+
+/// The first of the tiles on a panel, while the second is fetched.
+#[inline(always)]
+fn multiply_tile<S: Simd>(simd: S, table: &[f64], tiles: &[Tile], inputs: &[f64], outputs: &mut [f64], stride: usize) {
+    let (Tile { offset, height, depth, input, output }, width) = (tiles[0], simd::tile_width::<S>());
+    let next = tiles
+        .get(1)
+        .map_or(&[][..], |next| &table[next.offset..][..next.depth * next.height.next_multiple_of(PADDING)]);
+    let mut ahead = next.chunks((next.len() / (inputs.len() / stride).div_ceil(width) + 1).next_multiple_of(PADDING));
+    for (inputs, outputs) in inputs.chunks(width * stride).zip(outputs.chunks_mut(width * stride)) {
+        simd::prefetch(ahead.next().unwrap_or_default());
+        let shape = Shape {
+            rows: height.next_multiple_of(S::F64_LANES),
+            columns: inputs.len() / stride,
+            depth,
+            a_stride: height.next_multiple_of(PADDING),
+            b_stride: stride,
+            c_stride: stride,
+            accumulate: true,
+        };
+        multiply(simd, shape, &table[offset..], &inputs[input..], &mut outputs[output..]);
     }
 }
 

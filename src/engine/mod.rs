@@ -1,18 +1,21 @@
 //! Runs the operator's steps, nearly all of them batched matrix products, on the host or the device.
 
+mod aligned;
+mod block;
 mod device;
 mod device_pool;
 mod device_product;
 mod flavour;
 mod host;
 mod host_product;
-mod packed;
 pub mod peak;
+mod schedule;
 mod step;
 mod table;
 #[cfg(test)]
 mod tests;
 
+pub use block::{Block, STRIP_ROWS};
 pub use device::DeviceEngine;
 pub use flavour::Flavour;
 pub use host::HostEngine;

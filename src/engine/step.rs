@@ -1,7 +1,7 @@
 //! The steps of a planned operator, as index lists over pools of vectors.
 
 use super::Table;
-use crate::math::layout::Classes;
+use crate::math::layout::{CLASSES, Classes};
 use crate::math::tensor::AxisMap;
 use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
@@ -14,10 +14,13 @@ pub const NONE: u32 = u32::MAX;
 pub enum Pool {
     /// f at each leaf's nodes.
     Source,
-    /// Legendre coefficients of f on each box.
+    /// Legendre coefficients of f on each leaf and virtual child.
     Moments,
-    /// Copies of the moments that other ranks need.
+    /// Those on each parent, to the far field's order.
+    ParentMoments,
+    /// Copies of the two kinds of moments that other ranks need.
     Outbox,
+    ParentOutbox,
     /// Moments in the far field's compressed basis.
     Multipoles,
     /// The multipoles of siblings, as one vector.
@@ -39,10 +42,12 @@ pub enum Pool {
 }
 
 impl Pool {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 14] = [
         Self::Source,
         Self::Moments,
+        Self::ParentMoments,
         Self::Outbox,
+        Self::ParentOutbox,
         Self::Multipoles,
         Self::FamilyMultipoles,
         Self::FarSpill,
@@ -89,6 +94,12 @@ impl PoolShape {
         self.vectors * self.stride
     }
 
+    /// For each class, the part that this shape and another both have: its two starts, and its length.
+    pub fn common(&self, other: &Self) -> [[usize; 3]; CLASSES] {
+        let (own, other) = (self.classes, other.classes);
+        std::array::from_fn(|class| [own.start(class), other.start(class), own.padded(class).min(other.padded(class))])
+    }
+
     pub fn span(&self, vectors: Range<usize>) -> Range<usize> {
         vectors.start * self.stride..vectors.end * self.stride
     }
@@ -124,7 +135,8 @@ pub struct Regroup {
     pub children: Vec<u32>,
 }
 
-/// Each target gets the sum of its sources, in order; with none it is cleared.
+/// Each target gets the sum of its sources, in order; with none it is cleared. Classes that differ
+/// in length are added as far as both go, padding included.
 #[derive(Default)]
 pub struct Sum {
     pub targets: Vec<u32>,

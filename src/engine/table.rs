@@ -6,7 +6,10 @@
 //! T[c, a] · Σₛ sign(s & m) xₛ[a]: a Hadamard transform of the inputs, then one product. Along an
 //! axis without offset, m must be even. The 27 neighbours so cost as much as 27/8 plain products.
 
-use crate::math::layout::{Classes, subsets};
+use super::aligned::{Aligned, Shared};
+use super::block::{Block, Strip};
+use crate::math::layout::{Classes, PADDING, subsets};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// One block T[`row_class`, `column_class`] for the offset that moves along the axes of `moves`.
@@ -17,19 +20,33 @@ pub struct BlockId {
     pub column_class: usize,
 }
 
-/// The blocks of one operator.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// The blocks of one operator, in the one layout that every matrix kernel reads.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Table {
     pub dim: usize,
     /// The offsets, each as the mask of the axes along which it moves.
     pub offsets: Vec<usize>,
     pub rows: Classes,
     pub columns: Classes,
-    /// The blocks in the order of `ids`, each by columns.
-    pub blocks: Vec<Vec<f64>>,
+    /// The strips of each block, in the order of `ids`.
+    pub blocks: Vec<Vec<Strip>>,
+    /// Shared with the tables that are cut from this one.
+    pub values: Shared,
 }
 
 impl Table {
+    /// `blocks` are in the order of `ids`.
+    pub fn new(dim: usize, offsets: Vec<usize>, (rows, columns): (Classes, Classes), blocks: Vec<Block>) -> Self {
+        let (ids, mut length) = (offsets.iter().flat_map(|&moves| block_ids(dim, moves)), 0);
+        let strips: Vec<_> =
+            ids.zip(&blocks).map(|(id, block)| block.strips(rows.size(id.row_class), &mut length)).collect();
+        let mut values = Aligned::zeros(length);
+        for (block, strips) in blocks.into_iter().zip(&strips) {
+            block.pack(strips, &mut values);
+        }
+        Self { dim, offsets, rows, columns, blocks: strips, values: values.into() }
+    }
+
     /// `dense(moves)` gives a function from a row's and a column's slot to T's entry.
     pub fn build<Entry: Fn(usize, usize) -> f64>(
         dim: usize,
@@ -37,22 +54,20 @@ impl Table {
         (rows, columns): (Classes, Classes),
         dense: impl Fn(usize) -> Entry + Sync,
     ) -> Self {
-        use rayon::prelude::*;
-        let blocks_at = |&moves: &usize| -> Vec<Vec<f64>> {
+        let blocks_at = |&moves: &usize| -> Vec<Block> {
             let entry = dense(moves);
             let block = |id: BlockId| {
                 let (top, left) = (rows.start(id.row_class), columns.start(id.column_class));
-                let (height, width) = (rows.size(id.row_class), columns.size(id.column_class));
-                let mut block = Vec::with_capacity(height * width);
-                for column in left..left + width {
-                    block.extend((top..top + height).map(|row| entry(row, column)));
+                let mut block = Block::default();
+                for column in left..left + columns.size(id.column_class) {
+                    block.push((top..top + rows.size(id.row_class)).map(|row| entry(row, column)));
                 }
                 block
             };
             block_ids(dim, moves).map(block).collect()
         };
         let blocks = offsets.par_iter().flat_map_iter(blocks_at).collect();
-        Self { dim, offsets, rows, columns, blocks }
+        Self::new(dim, offsets, (rows, columns), blocks)
     }
 
     pub fn ids(&self) -> impl Iterator<Item = BlockId> {
@@ -64,20 +79,55 @@ impl Table {
         self.offsets.iter().map(|moves| 1 << moves.count_ones()).sum()
     }
 
-    /// The entries up to each row's last that is not zero.
+    /// The entries that a product multiplies by.
     pub fn useful_entries(&self) -> usize {
-        let of_block = |(id, block): (BlockId, &Vec<f64>)| -> usize {
-            let height = self.rows.size(id.row_class);
-            (0..height).map(|row| depth(block, height, row..row + 1)).sum()
-        };
-        self.ids().zip(&self.blocks).map(of_block).sum()
+        self.blocks.iter().flatten().map(|strip| strip.height * strip.depth).sum()
     }
-}
 
-/// How many leading columns hold all the entries of these rows that are not zero.
-pub fn depth(block: &[f64], height: usize, rows: std::ops::Range<usize>) -> usize {
-    let in_use = |column: &[f64]| column[rows.clone()].iter().any(|&entry| entry != 0.0);
-    block.chunks_exact(height).rposition(in_use).map_or(0, |last| last + 1)
+    /// The same operator on vectors that end after `columns` in each class.
+    pub fn narrowed(&self, columns: Classes) -> Self {
+        let columns = Classes(std::array::from_fn(|class| columns.size(class).min(self.columns.size(class))));
+        let mut table = Self { columns, ..self.clone() };
+        for (id, strips) in self.ids().zip(&mut table.blocks) {
+            for strip in strips {
+                strip.depth = strip.depth.min(columns.size(id.column_class).saturating_sub(strip.column));
+            }
+        }
+        table
+    }
+
+    /// Without each strip's last columns, as far as their entries times the `weights` of their
+    /// slots are below `cut` in the mean square. Also returns the norm of those products.
+    pub fn trimmed(&self, weights: &[f64], cut: f64) -> (Self, f64) {
+        let (mut table, mut lost) = (self.clone(), 0.0);
+        for (id, strips) in self.ids().zip(&mut table.blocks) {
+            for strip in strips {
+                let (weights, stride) =
+                    (&weights[self.columns.start(id.column_class) + strip.column..], strip.stride());
+                while strip.depth > 0 {
+                    let last = (strip.depth - 1) / PADDING * PADDING..strip.depth;
+                    let squares = |k: usize| -> f64 {
+                        let line = &self.values[strip.offset + k * stride..][..strip.height];
+                        weights[k].powi(2) * line.iter().map(|entry| entry * entry).sum::<f64>()
+                    };
+                    let squares: f64 = last.clone().map(squares).sum();
+                    if squares >= cut * cut * (last.len() * strip.height) as f64 {
+                        break;
+                    }
+                    (strip.depth, lost) = (last.start, lost + squares);
+                }
+            }
+        }
+        (table, lost.sqrt())
+    }
+
+    /// One entry of the block with this place in `ids`.
+    #[cfg(test)]
+    pub fn entry(&self, block: usize, row: usize, column: usize) -> f64 {
+        let strip = &self.blocks[block][row / super::block::STRIP_ROWS];
+        let k = column.checked_sub(strip.column).filter(|&k| k < strip.depth);
+        k.map_or(0.0, |k| self.values[strip.offset + k * strip.stride() + row - strip.row])
+    }
 }
 
 fn block_ids(dim: usize, moves: usize) -> impl Iterator<Item = BlockId> {

@@ -30,6 +30,10 @@ impl Slots {
         self.index.get(&key).copied().unwrap_or(NONE)
     }
 
+    pub fn has(&self, key: Key) -> bool {
+        self.index.contains_key(&key)
+    }
+
     pub fn len(&self) -> usize {
         self.keys.len()
     }
@@ -42,8 +46,9 @@ pub struct Boxes {
     pub own_parents: Vec<Key>,
     /// The boxes that several ranks have leaves in, deepest first. Each rank computes their moments.
     pub shared: Vec<Key>,
-    /// Boxes whose moments come from another rank: by rank, in Morton order.
-    pub ghosts: Vec<(usize, Key)>,
+    /// The leaves and the parents whose moments come from another rank: by rank, in Morton order.
+    pub ghost_leaves: Vec<(usize, Key)>,
+    pub ghost_parents: Vec<(usize, Key)>,
     /// The leaves, own or not, whose virtual children are sources here.
     pub coarse_sources: Vec<Key>,
     /// The own leaves whose virtual children are targets.
@@ -52,8 +57,10 @@ pub struct Boxes {
     pub fine_families: Vec<Key>,
     /// The boxes whose children, real or virtual, are sources of the far field here.
     pub source_families: Vec<Key>,
-    /// Own leaves, ghosts, virtual children, own parents, shared boxes.
+    /// Own leaves, ghost leaves, virtual children.
     pub moments: Slots,
+    /// Ghost parents, own parents, shared boxes.
+    pub parents: Slots,
     /// Own leaves, their virtual children, their ancestors.
     pub locals: Slots,
 }
@@ -108,14 +115,17 @@ impl Boxes {
             }
         }
         ghosts.sort_unstable();
+        let (ghost_leaves, ghost_parents): (Vec<_>, Vec<_>) =
+            ghosts.into_iter().partition(|&(_, key)| tree.kind(key) == Kind::Leaf);
         shared.sort_unstable_by_key(|&key| (Reverse(key.depth), key));
         let is_own = |key: &Key| partition.sole_owner(tree.range(*key)).is_some();
         let (own_parents, shared_parents): (Vec<Key>, Vec<Key>) = ancestors.into_iter().partition(is_own);
 
         let (mut moments, mut locals, coarse_targets) = (Slots::default(), Slots::default(), sorted(coarse_targets));
-        moments.extend(tree.leaves[leaves.clone()].iter().copied().chain(ghosts.iter().map(|&(_, key)| key)));
+        moments.extend(tree.leaves[leaves.clone()].iter().copied().chain(ghost_leaves.iter().map(|&(_, key)| key)));
         moments.extend(coarse_sources.iter().flat_map(|leaf| leaf.children(dim)));
-        moments.extend(own_parents.iter().chain(&shared).copied());
+        let mut parents = Slots::default();
+        parents.extend(ghost_parents.iter().map(|(_, key)| key).chain(&own_parents).chain(&shared).copied());
         locals.extend(tree.leaves[leaves.clone()].iter().copied());
         locals.extend(coarse_targets.iter().flat_map(|leaf| leaf.children(dim)));
         locals.extend(own_parents.iter().copied().chain(shared_parents));
@@ -124,7 +134,9 @@ impl Boxes {
             leaves,
             own_parents,
             shared,
-            ghosts,
+            ghost_leaves,
+            ghost_parents,
+            parents,
             coarse_sources,
             coarse_targets,
             fine_families,
@@ -132,11 +144,6 @@ impl Boxes {
             moments,
             locals,
         }
-    }
-
-    /// How many of `moments` the near field reads.
-    pub fn near_sources(&self) -> usize {
-        self.moments.len() - self.own_parents.len() - self.shared.len()
     }
 
     /// How many of `locals` the near field writes: own leaves and their virtual children.

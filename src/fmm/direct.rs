@@ -27,8 +27,8 @@ pub struct Direct<'a> {
     mixtures: Mutex<FxHashMap<(u32, i32), Arc<Mixture>>>,
 }
 
-/// One point's 1D integrals, by depth, range, axis and place: `[batch][derivative][power]`.
-pub type Integrals = FxHashMap<(u32, i32, usize, u64), Vec<Batch>>;
+/// One point's 1D integrals, by depth, range, axis, place and order: `[batch][derivative][power]`.
+pub type Integrals = FxHashMap<(u32, i32, usize, u64, usize), Vec<Batch>>;
 
 impl<'a> Direct<'a> {
     pub fn new(coefficients: Coefficients<'a>, gradient: bool) -> Self {
@@ -45,7 +45,7 @@ impl<'a> Direct<'a> {
         let Coefficients { plan, totals, .. } = self.coefficients;
         self.add_series(
             &totals[plan.span(Pool::Totals, plan.boxes.locals.of(leaf) as usize)],
-            plan.scheme.order,
+            &plan.outputs,
             leaf,
             position,
             result,
@@ -59,7 +59,7 @@ impl<'a> Direct<'a> {
         let (lattice, mut integrals) = (&plan.tree.lattice, Integrals::default());
         self.add_series(
             &locals[plan.span(Pool::Locals, plan.boxes.locals.of(leaf) as usize)],
-            plan.outputs.order,
+            &plan.local_outputs,
             leaf,
             position,
             result,
@@ -80,10 +80,10 @@ impl<'a> Direct<'a> {
         }
     }
 
-    fn add_series(&self, series: &[f64], order: usize, key: Key, position: &Point, result: &mut [f64]) {
+    fn add_series(&self, series: &[f64], layout: &Layout, key: Key, position: &Point, result: &mut [f64]) {
         let plan = self.coefficients.plan;
-        let (lattice, layout) = (&plan.tree.lattice, &plan.outputs);
-        let (basis, sides) = (PointBasis::new(order, lattice.within(key, position)), lattice.sides(key.depth));
+        let lattice = &plan.tree.lattice;
+        let (basis, sides) = (PointBasis::new(layout.order, lattice.within(key, position)), lattice.sides(key.depth));
         for (index, result) in result.chunks_exact_mut(self.width()).enumerate() {
             let (lane, component) = plan.scheme.locate(index);
             let at =
@@ -108,9 +108,8 @@ impl<'a> Direct<'a> {
 
     /// Adds the field of a box's moments at a point given in the box's unit coordinates.
     pub fn add_box(&self, key: Key, point: Point, integrals: &mut Integrals, result: &mut [f64]) {
-        let Coefficients { plan, moments, .. } = self.coefficients;
-        let (layout, sides) = (&plan.inputs, plan.tree.lattice.sides(key.depth));
-        let series = &moments[plan.span(Pool::Moments, plan.boxes.moments.of(key) as usize)];
+        let (plan, (layout, series)) = (self.coefficients.plan, self.coefficients.moments_of(key));
+        let sides = plan.tree.lattice.sides(key.depth);
         if series.iter().all(|&coefficient| coefficient == 0.0) {
             return;
         }
@@ -122,7 +121,7 @@ impl<'a> Direct<'a> {
         let mixture = self.mixture(key.depth, range, diagonal);
         let highest = mixture.entries.iter().flat_map(|entry| entry.derivative).max().unwrap_or_default();
         let derivatives = highest + 1 + usize::from(self.gradient);
-        let place = |axis: usize| (key.depth, range, axis, point[axis].to_bits());
+        let place = |axis: usize| (key.depth, range, axis, point[axis].to_bits(), layout.order);
         for axis in 0..layout.dim {
             integrals
                 .entry(place(axis))

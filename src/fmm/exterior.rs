@@ -1,8 +1,7 @@
 //! u at points outside the tree. Each rank adds the field of the boxes whose first leaf it owns.
 
+use super::Direct;
 use super::direct::Integrals;
-use super::{Coefficients, Direct};
-use crate::engine::Pool;
 use crate::kernel::{Outgoing, Term};
 use crate::math::legendre::GaussRule;
 use crate::math::tensor::{ABSENT, AxisMap, Triangular};
@@ -45,14 +44,13 @@ fn descend(direct: &Direct, key: Key, position: &Point, integrals: &mut Integral
 
 /// The smooth part of a Helmholtz kernel, by Gauss quadrature on the boxes that resolve it.
 fn add_waves(direct: &Direct, positions: &[Point], results: &mut [f64]) {
-    let Coefficients { plan, moments, .. } = direct.coefficients;
+    let (coefficients, plan) = (direct.coefficients, direct.coefficients.plan);
     let Some(spectrum) = &plan.spectrum else { return };
     let (tree, scheme, width) = (&plan.tree, &plan.scheme, direct.width());
     let (dim, sides) = (scheme.green.dim, tree.lattice.sides(spectrum.depth));
     let (outgoing, rule, map) =
         (Outgoing::new(&scheme.green), GaussRule::new(spectrum.order), AxisMap::synthesis(dim, spectrum.order));
-    let slots: Vec<Vec<u32>> =
-        (0..plan.inputs.components).map(|component| map.slots(&plan.inputs, component)).collect();
+
     let nodes: Vec<(Point, f64)> = (0..map.size())
         .map(|index| {
             let at = map.powers(index);
@@ -60,7 +58,7 @@ fn add_waves(direct: &Direct, positions: &[Point], results: &mut [f64]) {
         })
         .collect();
     let is_own = |key: &&Key| key.depth == spectrum.depth && plan.boxes.leaves.contains(&tree.range(**key).start);
-    let series = |key: Key| &moments[plan.span(Pool::Moments, plan.boxes.moments.of(key) as usize)];
+    let series = |key: Key| coefficients.moments_of(key).1;
     let mut keys: Vec<(Key, f64)> = plan
         .boxes
         .locals
@@ -76,12 +74,16 @@ fn add_waves(direct: &Direct, positions: &[Point], results: &mut [f64]) {
     let add_box = |mut sums: Vec<f64>, &(key, _): &(Key, f64)| {
         let (mut workspace, mut density) = (map.workspace(), vec![0.0; scheme.inputs() * map.size()]);
         for (index, values) in density.chunks_exact_mut(map.size()).enumerate() {
-            let (lane, component) = scheme.locate(index);
+            let ((lane, component), layout) = (scheme.locate(index), coefficients.moments_of(key).0);
             let coefficient = |&slot: &u32| {
-                if slot == ABSENT { 0.0 } else { series(key)[lane * plan.inputs.stride() + slot as usize] }
+                if slot == ABSENT { 0.0 } else { series(key)[lane * layout.stride() + slot as usize] }
             };
             map.unpad(
-                map.apply(&Vec::from_iter(slots[component].iter().map(coefficient)), Triangular::Input, &mut workspace),
+                map.apply(
+                    &Vec::from_iter(map.slots(layout, component).iter().map(coefficient)),
+                    Triangular::Input,
+                    &mut workspace,
+                ),
                 values,
             );
         }

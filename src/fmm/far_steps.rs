@@ -1,7 +1,7 @@
 //! The steps of the far field: compress, regroup into families, translate, and back.
 
 use super::boxes::Slots;
-use super::levels::Levels;
+use super::levels::{Level, Levels};
 use super::steps::{Builder, Column, Route};
 use crate::engine::{Direction, NONE, Operation, Pool, Regroup, Table};
 use crate::tables::Bundle;
@@ -16,16 +16,19 @@ struct Families {
 }
 
 impl Builder<'_> {
-    /// Adds, to each box's local, the field of the boxes that its parent's neighbours hold and
-    /// that do not touch it. The bundles take turns with the same pools.
+    /// Sets each box's local to the field of the boxes that its parent's neighbours hold and that do
+    /// not touch it. The bundles take turns with the same pools.
     pub fn far_field(&mut self) {
-        let mut bundles = Levels::distinct(&self.levels.far);
-        bundles.retain(|(bundle, _)| !bundle.tables.is_empty());
+        let mut levels = Levels::distinct(&self.levels.far);
+        levels.retain(|(level, _)| !level.bundle.tables.is_empty());
+        let keys = self.boxes.locals.keys.iter().enumerate();
+        let unserved = keys.filter(|(_, key)| !levels.iter().any(|(_, depths)| depths.contains(&key.depth)));
+        self.clear("expand", Pool::Locals, unserved.map(|(slot, _)| slot));
         // A pool's classes must be final before any step refers to its slots.
-        for (bundle, _) in &bundles {
-            self.reserve_families(bundle, [0; 4]);
+        for (level, _) in &levels {
+            self.reserve_families(&level.bundle, [0; 4]);
         }
-        bundles.iter().for_each(|(bundle, depths)| self.translate(bundle, depths));
+        levels.iter().for_each(|(level, depths)| self.serve(level, depths));
     }
 
     fn reserve_families(&mut self, bundle: &Bundle, counts: [usize; 4]) {
@@ -35,70 +38,86 @@ impl Builder<'_> {
         self.reserve(Pool::CompressedLocals, counts[3], bundle.tables[EXPAND].columns);
     }
 
-    fn translate(&mut self, bundle: &Bundle, depths: &[u32]) {
-        let Self { tree, boxes, levels, .. } = *self;
-        let (dim, offsets) = (tree.lattice.dim(), &stencil(tree.lattice.dim())[1..]);
-        let families = |parents: &mut dyn Iterator<Item = &Key>, slots: &Slots| {
+    fn serve(&mut self, level: &Level, depths: &[u32]) {
+        let (boxes, bundle, dim) = (self.boxes, &level.bundle, self.tree.lattice.dim());
+        let families = |parents: &mut dyn Iterator<Item = &Key>, exists: &dyn Fn(&Key) -> bool| {
             let mut families = Families { parents: Slots::default(), children: Slots::default() };
             families.parents.extend(parents.copied().filter(|parent| depths.contains(&(parent.depth + 1))));
-            let children = families.parents.keys.iter().flat_map(|parent| parent.children(dim));
-            families.children.extend(children.filter(|&child| slots.of(child) != NONE));
+            families
+                .children
+                .extend(families.parents.keys.iter().flat_map(|parent| parent.children(dim)).filter(exists));
             families
         };
-        let sources = families(&mut boxes.source_families.iter(), &boxes.moments);
-        let targets = families(&mut boxes.ancestors(dim).iter().chain(&boxes.coarse_targets), &boxes.locals);
-        let [compress, translate, expand] = [COMPRESS, TRANSLATE, EXPAND].map(|table| &bundle.tables[table]);
-        self.reserve_families(
-            bundle,
-            [&sources.children, &sources.parents, &targets.parents, &targets.children].map(Slots::len),
-        );
+        let sources =
+            families(&mut boxes.source_families.iter(), &|&key| boxes.moments.has(key) || boxes.parents.has(key));
+        let targets =
+            families(&mut boxes.ancestors(dim).iter().chain(&boxes.coarse_targets), &|&key| boxes.locals.has(key));
+        let counts = [&sources.children, &sources.parents, &targets.parents, &targets.children].map(Slots::len);
+        self.reserve_families(bundle, counts);
+        let [compress, expand] = [COMPRESS, EXPAND].map(|table| &bundle.tables[table]);
 
-        let route = Route::sets("compress", Pool::Moments, Pool::Multipoles);
-        self.change_basis(route, compress, &sources.children, &boxes.moments, &sources.children);
-        self.regroup(
-            Route::sets("compress", Pool::Multipoles, Pool::FamilyMultipoles),
-            &bundle.members[0],
-            compress,
-            &sources,
-        );
-
-        let route = Route::sets("far", Pool::FamilyMultipoles, Pool::FamilyLocals);
-        let level = |parent: Key| &levels.far[&(parent.depth + 1)];
-        let (mut columns, mut untouched) = (Vec::new(), Vec::new());
-        for (slot, &parent) in (0..).zip(&targets.parents.keys) {
-            let gather = || {
-                self.stencil_column(parent, slot, offsets, Direction::Gather, level(parent), |key| {
-                    sources.parents.of(key)
-                })
-            };
-            match (tree.kind(parent) == Kind::Parent).then(gather).flatten() {
-                Some(column) => columns.push(column),
-                None => untouched.push((slot, Vec::new())),
-            }
+        for (pool, slots) in [(Pool::Moments, &boxes.moments), (Pool::ParentMoments, &boxes.parents)] {
+            let table = Arc::new(compress.narrowed(self.shapes[pool].classes));
+            self.change_basis(
+                Route::sets("compress", pool, Pool::Multipoles),
+                &table,
+                &sources.children,
+                [slots, &sources.children],
+            );
         }
-        self.sum(Route::sets("far", Pool::FamilyLocals, Pool::FamilyLocals), untouched);
-        self.product(route, translate, Direction::Gather, columns);
-        let coarse = |key| if tree.kind(key) == Kind::Leaf { targets.parents.of(key) } else { NONE };
-        let fine = boxes.fine_families.iter().filter(|parent| depths.contains(&(parent.depth + 1)));
-        let scatter = |&parent: &Key| {
-            self.stencil_column(parent, sources.parents.of(parent), offsets, Direction::Scatter, level(parent), coarse)
-        };
-        let columns = fine.filter_map(scatter).collect();
-        self.scatter_and_sum(route, Pool::FarSpill, translate, columns);
-
-        self.regroup(
-            Route::sets("expand", Pool::FamilyLocals, Pool::CompressedLocals),
-            &bundle.members[1],
-            expand,
-            &targets,
-        );
-        let route = Route::adds("expand", Pool::CompressedLocals, Pool::Locals);
-        self.change_basis(route, expand, &targets.children, &targets.children, &boxes.locals);
+        let route = Route::sets("compress", Pool::Multipoles, Pool::FamilyMultipoles);
+        self.regroup(route, &bundle.members[0], compress, &sources);
+        self.translate(level, depths, &sources.parents, &targets.parents);
+        let route = Route::sets("expand", Pool::FamilyLocals, Pool::CompressedLocals);
+        self.regroup(route, &bundle.members[1], expand, &targets);
+        let route = Route::sets("expand", Pool::CompressedLocals, Pool::Locals);
+        self.change_basis(route, expand, &targets.children, [&targets.children, &boxes.locals]);
     }
 
-    fn change_basis(&mut self, route: Route, table: &Arc<Table>, boxes: &Slots, from: &Slots, to: &Slots) {
+    /// Real families gather from their neighbours, and scatter to the virtual ones. Columns whose
+    /// sources are all leaves take the smaller table.
+    fn translate(&mut self, level: &Level, depths: &[u32], sources: &Slots, targets: &Slots) {
+        let Self { tree, boxes, levels, .. } = *self;
+        let (dim, offsets) = (tree.lattice.dim(), &stencil(tree.lattice.dim())[1..]);
+        let has_parents = |family: &Key| family.children(dim).any(|child| boxes.parents.has(child));
+        let has_parents: Vec<bool> = sources.keys.iter().map(has_parents).collect();
+        let column = |parent: Key, single, direction, slot: &dyn Fn(Key) -> u32| {
+            self.stencil_column(parent, single, offsets, direction, &levels.far[&(parent.depth + 1)], slot)
+        };
+
+        let (mut gathers, mut untouched) = ([Vec::new(), Vec::new()], Vec::new());
+        for (slot, &parent) in targets.keys.iter().enumerate() {
+            let gather = || column(parent, slot as u32, Direction::Gather, &|key| sources.of(key));
+            let Some(column) = (tree.kind(parent) == Kind::Parent).then(gather).flatten() else {
+                untouched.push(slot);
+                continue;
+            };
+            let general = column.stencil.iter().any(|&source| has_parents.get(source as usize) == Some(&true));
+            gathers[usize::from(general)].push(column);
+        }
+        let coarse = |key| if tree.kind(key) == Kind::Leaf { targets.of(key) } else { NONE };
+        let mut scatters = [Vec::new(), Vec::new()];
+        for &parent in boxes.fine_families.iter().filter(|parent| depths.contains(&(parent.depth + 1))) {
+            let source = sources.of(parent);
+            scatters[usize::from(has_parents[source as usize])].extend(column(
+                parent,
+                source,
+                Direction::Scatter,
+                &coarse,
+            ));
+        }
+
+        let route = Route::sets("far", Pool::FamilyMultipoles, Pool::FamilyLocals);
+        let tables = || level.for_leaves.iter().chain([&level.bundle.tables[TRANSLATE]]);
+        self.clear("far", Pool::FamilyLocals, untouched);
+        tables().zip(gathers).for_each(|(table, columns)| self.product(route, table, Direction::Gather, columns));
+        tables().zip(scatters).for_each(|(table, columns)| self.scatter_and_sum(route, Pool::FarSpill, table, columns));
+    }
+
+    /// For those of the boxes that have a slot to come from.
+    fn change_basis(&mut self, route: Route, table: &Arc<Table>, boxes: &Slots, [from, to]: [&Slots; 2]) {
         let column = |&key: &Key| Column { single: to.of(key), stencil: vec![from.of(key)], scale: 1.0 };
-        self.product(route, table, Direction::Gather, boxes.keys.iter().map(column));
+        self.product(route, table, Direction::Gather, boxes.keys.iter().filter(|key| from.has(**key)).map(column));
     }
 
     /// `basis` is the table on the children's side, whose classes number the members' slots.

@@ -72,14 +72,16 @@ impl LongRange {
     }
 
     /// Collective. `moments` and `locals` are the whole pools. Returns the seconds spent waiting for other ranks.
-    pub fn apply(&self, machine: &Machine, plan: &Plan, moments: &[f64], locals: &mut [f64]) -> f64 {
+    pub fn apply(&self, machine: &Machine, plan: &Plan, moments: [&[f64]; 2], locals: &mut [f64]) -> f64 {
         let (scheme, size) = (&plan.scheme, self.waves.iter().map(Mat::nrows).product::<usize>());
         let mut amplitudes = vec![0.0; size * scheme.inputs()];
         for (index, amplitudes) in amplitudes.chunks_exact_mut(size).enumerate() {
             let (lane, component) = scheme.locate(index);
-            let start =
-                |key| plan.span(Pool::Moments, plan.boxes.moments.of(key) as usize).start + lane * plan.inputs.stride();
-            machine.pool.install(|| self.analyze(&plan.inputs, component, |key| &moments[start(key)..], amplitudes));
+            let series = |key| {
+                let (layout, series) = plan.moments_in(moments, key);
+                (layout, &series[lane * layout.stride()..])
+            };
+            machine.pool.install(|| self.analyze(plan.inputs.dim, component, series, amplitudes));
         }
         let started = std::time::Instant::now();
         machine.comm.sum(&mut amplitudes);
@@ -88,9 +90,9 @@ impl LongRange {
         for (index, field) in fields.iter().enumerate() {
             let (lane, component) = scheme.locate(index);
             for (key, series) in machine.pool.install(|| self.synthesize(plan.outputs.dim, field)) {
-                let start =
-                    plan.span(Pool::Locals, plan.boxes.locals.of(key) as usize).start + lane * plan.outputs.stride();
-                self.each_mode(&plan.outputs, component, |slot, at| locals[start + slot] += series[at]);
+                let start = plan.span(Pool::Locals, plan.boxes.locals.of(key) as usize).start
+                    + lane * plan.local_outputs.stride();
+                self.each_mode(&plan.local_outputs, component, |slot, at| locals[start + slot] += series[at]);
             }
         }
         waiting
@@ -108,9 +110,10 @@ impl LongRange {
 
     /// Visits each mode's slot with its place (z, pair).
     fn each_mode(&self, layout: &Layout, component: usize, mut visit: impl FnMut(usize, (usize, usize))) {
-        for z in 0..self.z_powers(layout.dim) {
-            for y in 0..self.order - z {
-                let line = layout.line(component, y, z).iter().take(self.order - y - z);
+        let order = self.order.min(layout.order);
+        for z in 0..self.z_powers(layout.dim).min(order) {
+            for y in 0..order - z {
+                let line = layout.line(component, y, z).iter().take(order - y - z);
                 line.enumerate().for_each(|(x, &slot)| visit(slot, (z, self.pairs(x).start + y)));
             }
         }
@@ -124,19 +127,20 @@ impl LongRange {
     /// ∫ f · wave over this rank's boxes, as `[x][y][z]`.
     fn analyze<'a>(
         &self,
-        layout: &Layout,
+        dim: usize,
         component: usize,
-        moments: impl Fn(Key) -> &'a [f64] + Sync,
+        moments: impl Fn(Key) -> (&'a Layout, &'a [f64]) + Sync,
         amplitudes: &mut [f64],
     ) {
         let ([xs, ys, zs], order) = (self.waves.each_ref().map(Mat::nrows), self.order);
-        let (pairs, powers) = (self.pairs(order).start, self.z_powers(layout.dim));
+        let (pairs, powers) = (self.pairs(order).start, self.z_powers(dim));
         let slab = |(_, columns): (&u64, &BTreeMap<u64, Vec<Key>>)| {
             let (mut series, mut lines) = (Mat::zeros(powers, pairs), Vec::new());
             for keys in columns.values() {
                 let mut line = Mat::zeros(zs, pairs);
                 for &key in keys {
-                    let vector = moments(key);
+                    let (layout, vector) = moments(key);
+                    series.fill(0.0);
                     self.each_mode(layout, component, |slot, at| series[at] = vector[slot]);
                     matmul(&mut line, Accum::Add, self.along(2, key.at[2], powers), &series, self.volume, Par::Seq);
                 }

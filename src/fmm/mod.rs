@@ -4,6 +4,7 @@ mod boxes;
 mod direct;
 mod exterior;
 mod far_steps;
+mod halo;
 mod levels;
 mod long_range;
 mod operator;

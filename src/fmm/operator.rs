@@ -6,6 +6,8 @@ use super::plan::Stage;
 use crate::Result;
 use crate::engine::{DeviceEngine, HostEngine, Pool, PoolShape, Pools, Step};
 use crate::machine::{FarField, Machine};
+use crate::math::layout::Layout;
+use crate::tree::Key;
 use rayon::prelude::*;
 use std::ops::Range;
 use std::time::Instant;
@@ -14,7 +16,7 @@ use std::time::Instant;
 const PIECE: usize = 8 << 20;
 
 /// The pools that evaluation at points and error estimates read on the host.
-const COEFFICIENTS: [Pool; 3] = [Pool::Moments, Pool::Locals, Pool::Totals];
+const COEFFICIENTS: [Pool; 4] = [Pool::Moments, Pool::ParentMoments, Pool::Locals, Pool::Totals];
 
 /// The seconds and flops of one phase.
 #[derive(Clone, Debug)]
@@ -30,10 +32,18 @@ pub struct Phase {
 pub struct Coefficients<'a> {
     pub plan: &'a Plan,
     pub moments: &'a [f64],
+    pub parent_moments: &'a [f64],
     /// Of the field of what lies past each box's neighbours.
     pub locals: &'a [f64],
     /// Of u on the own leaves.
     pub totals: &'a [f64],
+}
+
+impl<'a> Coefficients<'a> {
+    /// The moments of a leaf, a virtual child or a parent, and their layout.
+    pub fn moments_of(&self, key: Key) -> (&'a Layout, &'a [f64]) {
+        self.plan.moments_in([self.moments, self.parent_moments], key)
+    }
 }
 
 pub struct Operator<'m> {
@@ -45,7 +55,7 @@ pub struct Operator<'m> {
     places: Vec<Option<usize>>,
     long_range: Option<LongRange>,
     /// Ghosts on their way in.
-    inbox: Vec<f64>,
+    inboxes: [Vec<f64>; 2],
     /// This rank's seconds in the last application, less those spent waiting for other ranks.
     pub busy: f64,
     /// Of those, the seconds for which the device had finished and the host had not.
@@ -68,13 +78,15 @@ impl<'a> Placement<'a> {
             (steps(false).map(|(_, step)| step).collect(), steps(true).map(|(_, step)| step).collect());
         let (mut host_shapes, mut device_shapes) = (plan.shapes.clone(), plan.shapes.clone());
         for pool in Pool::ALL {
-            if far_field == FarField::Device && !COEFFICIENTS.contains(&pool) && pool != Pool::Outbox {
+            if far_field == FarField::Device
+                && !COEFFICIENTS.contains(&pool)
+                && plan.halos.iter().all(|halo| halo.outbox != pool)
+            {
                 host_shapes[pool].vectors = 0;
             } else if far_field == FarField::Host {
                 match pool {
                     Pool::NearSpill => host_shapes[pool].vectors = 0,
-                    Pool::Moments => device_shapes[pool].vectors = plan.boxes.near_sources() * plan.scheme.lanes(),
-                    Pool::Totals => {}
+                    Pool::Moments | Pool::Totals => {}
                     _ => device_shapes[pool].vectors = 0,
                 }
             }
@@ -103,8 +115,8 @@ impl<'m> Operator<'m> {
             .collect();
         let long_range =
             machine.pool.install(|| plan.spectrum.as_ref().map(|spectrum| LongRange::new(&plan, spectrum)));
-        let inbox = vec![0.0; plan.boxes.ghosts.len() * plan.per_box(Pool::Moments)];
-        Ok(Self { machine, plan, host, device, places, long_range, inbox, busy: 0.0, device_idle: 0.0 })
+        let inboxes = plan.halos.each_ref().map(|halo| vec![0.0; halo.ghosts() * plan.per_box(halo.pool)]);
+        Ok(Self { machine, plan, host, device, places, long_range, inboxes, busy: 0.0, device_idle: 0.0 })
     }
 
     fn resident(&self) -> bool {
@@ -156,13 +168,9 @@ impl<'m> Operator<'m> {
     /// Runs `work` on the rank's threads.
     pub fn with_coefficients<R: Send>(&self, work: impl FnOnce(Coefficients) -> R + Send) -> R {
         let (host, plan) = (&self.host, &self.plan);
-        host.read(Pool::Moments, |moments| {
-            host.read(Pool::Locals, |locals| {
-                host.read(Pool::Totals, |totals| {
-                    self.machine.pool.install(|| work(Coefficients { plan, moments, locals, totals }))
-                })
-            })
-        })
+        let pools = COEFFICIENTS.map(|pool| host.view(pool));
+        let [moments, parent_moments, locals, totals] = pools.each_ref().map(|values| &values[..]);
+        self.machine.pool.install(|| work(Coefficients { plan, moments, parent_moments, locals, totals }))
     }
 
     /// Collective: u from f. With a profile the steps run one at a time, and each is timed.
@@ -205,33 +213,25 @@ impl<'m> Operator<'m> {
     }
 
     fn fetch_outbox(&self) -> Result<()> {
-        match self.resident() {
-            true => self.host.write(Pool::Outbox, |values| self.device.read(Pool::Outbox, 0, values)),
-            false => Ok(()),
-        }
+        let mut outboxes = self.plan.halos.iter().map(|halo| halo.outbox).filter(|_| self.resident());
+        outboxes.try_for_each(|pool| self.host.write(pool, |values| self.device.read(pool, 0, values)))
     }
 
     fn exchange(&mut self) {
-        let (plan, per_box) = (&self.plan, self.plan.per_box(Pool::Moments));
-        let (mut inbox, mut receives) = (&mut self.inbox[..], Vec::new());
-        for (rank, count) in plan.receives.iter().enumerate().filter(|(_, count)| **count > 0) {
-            receives.extend(inbox.split_off_mut(..count * per_box).map(|part| (rank, part)));
+        for (halo, inbox) in self.plan.halos.iter().zip(&mut self.inboxes) {
+            halo.exchange(&self.machine.comm, self.plan.per_box(halo.pool), &self.host.view(halo.outbox), inbox);
         }
-        self.host.read(Pool::Outbox, |mut outbox| {
-            let sends = plan.sends.iter().enumerate().filter(|(_, count)| **count > 0);
-            let sends: Vec<_> =
-                sends.filter_map(|(rank, count)| Some((rank, outbox.split_off(..count * per_box)?))).collect();
-            self.machine.comm.exchange(&sends, &mut receives, || ());
-        });
     }
 
     fn store_ghosts(&mut self) -> Result<()> {
-        let first = self.plan.boxes.leaves.len();
-        if self.resident() {
-            return self.device.write(Pool::Moments, first * self.plan.scheme.lanes(), &self.inbox);
+        for (halo, inbox) in self.plan.halos.iter().zip(&self.inboxes) {
+            if self.resident() {
+                self.device.write(halo.pool, halo.first * self.plan.scheme.lanes(), inbox)?;
+            } else {
+                let start = self.plan.span(halo.pool, halo.first).start;
+                self.host.write(halo.pool, |moments| moments[start..][..inbox.len()].copy_from_slice(inbox));
+            }
         }
-        let start = self.plan.span(Pool::Moments, first).start;
-        self.host.write(Pool::Moments, |moments| moments[start..][..self.inbox.len()].copy_from_slice(&self.inbox));
         Ok(())
     }
 
@@ -240,10 +240,9 @@ impl<'m> Operator<'m> {
         if self.resident() {
             return self.run(Stage::Near, profile).and_then(|()| self.run(Stage::Far, profile));
         }
-        let sources = self.plan.boxes.near_sources() * self.plan.per_box(Pool::Moments);
         if profile.is_some() || self.machine.device.info.is_cpu() {
             let started = Instant::now();
-            self.host.read(Pool::Moments, |moments| self.device.write(Pool::Moments, 0, &moments[..sources]))?;
+            self.host.read(Pool::Moments, |moments| self.device.write(Pool::Moments, 0, moments))?;
             record(profile, "transfer", true, started.elapsed().as_secs_f64(), 0.0);
             self.run(Stage::Near, profile)?;
             let started = Instant::now();
@@ -251,13 +250,13 @@ impl<'m> Operator<'m> {
             record(profile, "transfer", true, started.elapsed().as_secs_f64(), 0.0);
             return self.run(Stage::Far, profile);
         }
-        let (host, device, steps) = (&self.host, &mut self.device, &self.plan.steps);
+        let (host, device, steps, places) = (&self.host, &mut self.device, &self.plan.steps, &self.places);
         let (outcome, device_done) = self.machine.pool.in_place_scope(|scope| {
             scope
                 .spawn(|_| steps.iter().filter(|(stage, _)| *stage == Stage::Far).for_each(|(_, step)| host.run(step)));
             let outcome = host
-                .read(Pool::Moments, |moments| device.write(Pool::Moments, 0, &moments[..sources]))
-                .and_then(|()| self.places.iter().flatten().try_for_each(|&place| device.run(place)))
+                .read(Pool::Moments, |moments| device.write(Pool::Moments, 0, moments))
+                .and_then(|()| places.iter().flatten().try_for_each(|&place| device.run(place)))
                 .and_then(|()| host.write(Pool::Totals, |totals| device.read(Pool::Totals, 0, totals)));
             (outcome, Instant::now())
         });
@@ -268,9 +267,9 @@ impl<'m> Operator<'m> {
     /// Collective, and always on the host.
     fn add_long_range(&mut self, waiting: &mut f64) -> Result<()> {
         let downloaded = self.download();
-        let Self { machine, plan, host, long_range: Some(long_range), .. } = self else { return downloaded };
-        *waiting += host.read(Pool::Moments, |moments| {
-            host.write(Pool::Locals, |locals| long_range.apply(machine, plan, moments, locals))
+        let Self { machine, plan, host, long_range: Some(long_range), .. } = &*self else { return downloaded };
+        *waiting += host.write(Pool::Locals, |locals| {
+            long_range.apply(machine, plan, [&host.view(Pool::Moments), &host.view(Pool::ParentMoments)], locals)
         });
         match self.resident() {
             true => downloaded

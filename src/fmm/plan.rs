@@ -2,16 +2,16 @@
 
 use super::Scheme;
 use super::boxes::Boxes;
+use super::halo::Halo;
 use super::levels::Levels;
 use super::spectrum::Spectrum;
 use super::steps::{Builder, Route};
 use crate::Result;
-use crate::comm::Comm;
-use crate::engine::{Direction, Nodal, Operation, Pool, PoolShape, Pools, Step};
+use crate::engine::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Step, Table};
 use crate::machine::Machine;
 use crate::math::layout::Layout;
 use crate::math::tensor::AxisMap;
-use crate::tables::{Ladder, Store};
+use crate::tables::{Store, ladder};
 use crate::tree::{Key, Partition, Tree};
 use std::sync::Arc;
 
@@ -35,15 +35,16 @@ pub struct Plan {
     pub levels: Levels,
     /// The smooth part of a cut kernel.
     pub spectrum: Option<Spectrum>,
-    /// The layouts of moments and of locals, at the highest order that any table uses.
+    /// The layouts of f and of u on a leaf.
     pub inputs: Layout,
     pub outputs: Layout,
+    /// The layouts of parents' moments and of all locals, at the order of the far field.
+    pub parent_inputs: Layout,
+    pub local_outputs: Layout,
     pub boxes: Boxes,
     pub shapes: Pools<PoolShape>,
     pub steps: Vec<(Stage, Step)>,
-    /// How many boxes go to each rank, and come from it.
-    pub sends: Vec<usize>,
-    pub receives: Vec<usize>,
+    pub halos: [Halo; 2],
 }
 
 impl Plan {
@@ -59,23 +60,41 @@ impl Plan {
         let coarsest = tree.leaves.iter().map(|leaf| leaf.depth).min().unwrap_or_default();
         let spectrum = Spectrum::new(&scheme, &tree.lattice, coarsest)?;
         let levels = Levels::fetch(machine, store, &tree, &scheme)?;
-        let order = scheme.order.max(levels.far_order()).max(spectrum.as_ref().map_or(0, |spectrum| spectrum.order));
-        let [inputs, outputs] =
-            [&green.inputs, &green.outputs].map(|parities| Layout::new(dim, order, &green.real_parities(parities)));
-        let boxes = Boxes::new(&tree, &partition, comm.rank());
-        let (wanted, receives) = request_ghosts(comm, &boxes);
-
-        let mut builder = Builder {
-            tree: &tree,
-            boxes: &boxes,
-            levels: &levels,
-            lanes: scheme.lanes(),
-            shapes: Pools::default(),
-            steps: Vec::new(),
+        let far_order = levels.far_order().max(spectrum.as_ref().map_or(1, |spectrum| spectrum.order));
+        let layouts = |order| {
+            [&green.inputs, &green.outputs].map(|parities| Layout::new(dim, order, &green.real_parities(parities)))
         };
-        let steps = machine.pool.install(|| stages(&mut builder, &scheme, [&inputs, &outputs], &wanted.concat()));
-        let (shapes, sends) = (builder.shapes, wanted.iter().map(Vec::len).collect());
-        Ok(Self { tree, partition, scheme, levels, spectrum, inputs, outputs, boxes, shapes, steps, sends, receives })
+        let ([inputs, outputs], [parent_inputs, local_outputs]) = (layouts(scheme.order), layouts(far_order));
+        let boxes = Boxes::new(&tree, &partition, comm.rank());
+        let halos = [
+            Halo::new(comm, [Pool::Moments, Pool::Outbox], boxes.leaves.len(), &boxes.ghost_leaves),
+            Halo::new(comm, [Pool::ParentMoments, Pool::ParentOutbox], 0, &boxes.ghost_parents),
+        ];
+        let (shapes, steps) = Default::default();
+        let mut builder = Builder { tree: &tree, boxes: &boxes, levels: &levels, lanes: scheme.lanes(), shapes, steps };
+        let steps =
+            machine.pool.install(|| stages(&mut builder, [&inputs, &outputs, &parent_inputs, &local_outputs], &halos));
+        let shapes = builder.shapes;
+        Ok(Self {
+            tree,
+            partition,
+            scheme,
+            levels,
+            spectrum,
+            inputs,
+            outputs,
+            parent_inputs,
+            local_outputs,
+            boxes,
+            shapes,
+            steps,
+            halos,
+        })
+    }
+
+    /// The bytes that an application receives from other ranks.
+    pub fn ghost_bytes(&self) -> usize {
+        self.halos.iter().map(|halo| halo.ghosts() * self.per_box(halo.pool) * size_of::<f64>()).sum()
     }
 
     pub fn own_leaves(&self) -> &[Key] {
@@ -86,6 +105,16 @@ impl Plan {
     pub fn span(&self, pool: Pool, slot: usize) -> std::ops::Range<usize> {
         let lanes = self.scheme.lanes();
         self.shapes[pool].span(slot * lanes..(slot + 1) * lanes)
+    }
+
+    /// A box's moments in the pools of the leaves' and of the parents', and their layout.
+    pub fn moments_in<'a>(&self, [leaves, parents]: [&'a [f64]; 2], key: Key) -> (&Layout, &'a [f64]) {
+        match self.boxes.moments.of(key) {
+            NONE => {
+                (&self.parent_inputs, &parents[self.span(Pool::ParentMoments, self.boxes.parents.of(key) as usize)])
+            }
+            slot => (&self.inputs, &leaves[self.span(Pool::Moments, slot as usize)]),
+        }
     }
 
     /// The doubles that each box has in a pool.
@@ -99,80 +128,72 @@ impl Plan {
     }
 }
 
-/// Tells each rank which of its boxes are ghosts here. Returns what each rank wants from this
-/// one, and how many boxes each will send.
-fn request_ghosts(comm: &Comm, boxes: &Boxes) -> (Vec<Vec<Key>>, Vec<usize>) {
-    let mut requests = vec![Vec::new(); comm.size()];
-    for &(owner, Key { depth, at: [x, y, z] }) in &boxes.ghosts {
-        requests[owner].push([u64::from(depth), x, y, z]);
-    }
-    let decode = |words: Vec<[u64; 4]>| {
-        words.into_iter().map(|[depth, x, y, z]| Key { depth: depth as u32, at: [x, y, z] }).collect()
-    };
-    (comm.all_to_all(&requests).into_iter().map(decode).collect(), requests.iter().map(Vec::len).collect())
-}
-
-/// The algorithm, in order.
-pub fn stages(
-    builder: &mut Builder,
-    scheme: &Scheme,
-    [inputs, outputs]: [&Layout; 2],
-    outbox: &[Key],
-) -> Vec<(Stage, Step)> {
+/// The algorithm, in order. The layouts are those of a [`Plan`].
+pub fn stages(builder: &mut Builder, layouts: [&Layout; 4], halos: &[Halo]) -> Vec<(Stage, Step)> {
+    let [inputs, outputs, parent_inputs, local_outputs] = layouts;
     let (boxes, dim) = (builder.boxes, inputs.dim);
-    let (up, down) = (Ladder::new(inputs), Ladder::new(outputs));
     builder.reserve(Pool::Moments, boxes.moments.len(), inputs.classes);
-    builder.reserve(Pool::Outbox, outbox.len(), inputs.classes);
-    builder.reserve(Pool::Locals, boxes.locals.len(), outputs.classes);
+    builder.reserve(Pool::ParentMoments, boxes.parents.len(), parent_inputs.classes);
+    builder.reserve(Pool::Locals, boxes.locals.len(), local_outputs.classes);
     builder.reserve(Pool::Totals, boxes.near_targets(dim), outputs.classes);
     let mut steps = Vec::new();
     let mut close = |stage, builder: &mut Builder| steps.extend(builder.take().into_iter().map(|step| (stage, step)));
-    let same_depth = |a: &Key, b: &Key| a.depth == b.depth;
-    let upward = Route::sets("upward", Pool::Moments, Pool::Moments);
+    let merge = Arc::new(ladder::merge(parent_inputs));
 
-    nodal(builder, scheme, inputs, Route::sets("nodes", Pool::Source, Pool::Moments));
-    for parents in boxes.own_parents.chunk_by(same_depth) {
-        builder.ladder(upward, &up.merge, Direction::Gather, &boxes.moments, parents);
-    }
-    let copies = (0..).zip(outbox).map(|(slot, &key)| (slot, vec![boxes.moments.of(key)]));
-    builder.sum(Route::sets("upward", Pool::Moments, Pool::Outbox), copies);
+    nodal(builder, inputs, Route::sets("nodes", Pool::Source, Pool::Moments));
+    upward(builder, &merge, &boxes.own_parents);
+    halos.iter().zip([&boxes.moments, &boxes.parents]).for_each(|(halo, slots)| halo.pack(builder, slots));
     close(Stage::Upward, builder);
 
-    for parents in boxes.shared.chunk_by(same_depth) {
-        builder.ladder(upward, &up.merge, Direction::Gather, &boxes.moments, parents);
+    upward(builder, &merge, &boxes.shared);
+    if !boxes.coarse_sources.is_empty() {
+        let (route, split) = (Route::sets("upward", Pool::Moments, Pool::Moments), Arc::new(ladder::split(inputs)));
+        builder.ladder(route, &split, Direction::Scatter, [&boxes.moments; 2], &boxes.coarse_sources);
     }
-    builder.ladder(upward, &up.split, Direction::Scatter, &boxes.moments, &boxes.coarse_sources);
     close(Stage::Shared, builder);
 
     builder.near_field();
     close(Stage::Near, builder);
 
-    builder.clear("expand", Pool::Locals, 0..boxes.locals.len());
     builder.far_field();
     close(Stage::Far, builder);
 
+    let (route, split) = (Route::adds("downward", Pool::Locals, Pool::Locals), Arc::new(ladder::split(local_outputs)));
     let (own, shared) = boxes.ancestors(dim).split_at(boxes.own_parents.len());
-    for parents in shared.chunk_by(same_depth).rev().chain(own.chunk_by(same_depth).rev()) {
-        builder.ladder(
-            Route::adds("downward", Pool::Locals, Pool::Locals),
-            &down.split,
-            Direction::Scatter,
-            &boxes.locals,
-            parents,
-        );
+    for parents in by_depth(shared).rev().chain(by_depth(own).rev()) {
+        builder.ladder(route, &split, Direction::Scatter, [&boxes.locals; 2], parents);
     }
     let both = (0..boxes.near_targets(dim) as u32).map(|slot| (slot, vec![slot]));
     builder.sum(Route::adds("downward", Pool::Locals, Pool::Totals), both);
-    let route = Route::adds("downward", Pool::Totals, Pool::Totals);
-    builder.ladder(route, &down.merge, Direction::Gather, &boxes.locals, &boxes.coarse_targets);
-    nodal(builder, scheme, outputs, Route::sets("nodes", Pool::Totals, Pool::Field));
+    if !boxes.coarse_targets.is_empty() {
+        let (route, merge) = (Route::adds("downward", Pool::Totals, Pool::Totals), Arc::new(ladder::merge(outputs)));
+        builder.ladder(route, &merge, Direction::Gather, [&boxes.locals; 2], &boxes.coarse_targets);
+    }
+    nodal(builder, outputs, Route::sets("nodes", Pool::Totals, Pool::Field));
     close(Stage::Downward, builder);
     steps
 }
 
-fn nodal(builder: &mut Builder, scheme: &Scheme, layout: &Layout, route: Route) {
+fn by_depth(keys: &[Key]) -> impl DoubleEndedIterator<Item = &[Key]> {
+    keys.chunk_by(|a, b| a.depth == b.depth)
+}
+
+/// The moments of some parents, which are listed deepest first: from their leaves, then from the rest.
+fn upward(builder: &mut Builder, merge: &Arc<Table>, parents: &[Key]) {
+    let (boxes, from_leaves) = (builder.boxes, Arc::new(merge.narrowed(builder.shapes[Pool::Moments].classes)));
+    let leafless = parents.iter().filter(|parent| !parent.children(merge.dim).any(|child| boxes.moments.has(child)));
+    builder.clear("upward", Pool::ParentMoments, leafless.map(|&parent| boxes.parents.of(parent) as usize));
+    let route = Route::sets("upward", Pool::Moments, Pool::ParentMoments);
+    builder.ladder(route, &from_leaves, Direction::Gather, [&boxes.parents, &boxes.moments], parents);
+    for parents in by_depth(parents) {
+        let route = Route::adds("upward", Pool::ParentMoments, Pool::ParentMoments);
+        builder.ladder(route, merge, Direction::Gather, [&boxes.parents; 2], parents);
+    }
+}
+
+fn nodal(builder: &mut Builder, layout: &Layout, route: Route) {
     let analyze = route.from == Pool::Source;
-    let map = if analyze { AxisMap::analysis } else { AxisMap::synthesis }(layout.dim, scheme.order);
+    let map = if analyze { AxisMap::analysis } else { AxisMap::synthesis }(layout.dim, layout.order);
     let slots: Vec<u32> = (0..layout.components).flat_map(|component| map.slots(layout, component)).collect();
     let vectors = builder.boxes.leaves.len() * builder.lanes;
     builder.shapes[if analyze { route.from } else { route.to }] =

@@ -11,6 +11,8 @@ pub struct Scheme {
     pub order: usize,
     /// What the far field may drop, as a share of the kernel's response over a box.
     pub accuracy: f64,
+    /// The same for tables whose sources are all leaves, after weighting by `LEAF_DECAY`.
+    pub leaf_accuracy: f64,
     /// Whether values have an imaginary part.
     pub complex: bool,
 }
@@ -22,7 +24,13 @@ impl Scheme {
             let shortest = lattice.sides(lattice.root_depth)[..green.dim].iter().copied().fold(f64::MAX, f64::min);
             green.cut = Some(shortest.powi(2) / (4.0 * Spectrum::exponent(accuracy)));
         }
-        Self { complex: complex_source || green.is_complex(), green, order, accuracy }
+        Self {
+            complex: complex_source || green.is_complex(),
+            green,
+            order,
+            accuracy,
+            leaf_accuracy: crate::tables::far::tune("T_LEAF", 1.0) * accuracy,
+        }
     }
 
     /// Real numbers per value.

@@ -18,6 +18,12 @@ pub struct Column {
     pub scale: f64,
 }
 
+impl Column {
+    fn is_needed(&self) -> bool {
+        self.stencil.iter().any(|&slot| slot != NONE)
+    }
+}
+
 /// Where a step reads and writes, and what a profile calls it.
 #[derive(Clone, Copy)]
 pub struct Route {
@@ -98,19 +104,27 @@ impl Builder<'_> {
     }
 
     /// Zeroes some vectors of a pool.
-    pub fn clear(&mut self, phase: &'static str, pool: Pool, slots: std::ops::Range<usize>) {
-        self.sum(Route::sets(phase, pool, pool), slots.map(|slot| (slot as u32, Vec::new())));
+    pub fn clear(&mut self, phase: &'static str, pool: Pool, slots: impl IntoIterator<Item = usize>) {
+        self.sum(Route::sets(phase, pool, pool), slots.into_iter().map(|slot| (slot as u32, Vec::new())));
     }
 
-    /// A ladder's table between boxes and their children.
-    pub fn ladder(&mut self, route: Route, table: &Arc<Table>, direction: Direction, slots: &Slots, parents: &[Key]) {
+    /// A ladder's table between boxes and their children, each among their own slots. A box with no
+    /// child there is left out.
+    pub fn ladder(
+        &mut self,
+        route: Route,
+        table: &Arc<Table>,
+        direction: Direction,
+        [slots, child_slots]: [&Slots; 2],
+        parents: &[Key],
+    ) {
         let dim = self.tree.lattice.dim();
         let column = |&parent: &Key| Column {
             single: slots.of(parent),
-            stencil: parent.children(dim).map(|child| slots.of(child)).collect(),
+            stencil: parent.children(dim).map(|child| child_slots.of(child)).collect(),
             scale: 1.0,
         };
-        self.product(route, table, direction, parents.iter().map(column));
+        self.product(route, table, direction, parents.iter().map(column).filter(Column::is_needed));
     }
 
     /// A scatter whose columns may share targets. Each result goes to a vector of its own in
@@ -152,18 +166,19 @@ impl Builder<'_> {
         let neighbour =
             |offset: &[i64; 3]| self.tree.lattice.neighbour(key, offset.map(|step| sign * step)).map_or(NONE, &slot);
         let stencil: Vec<u32> = offsets.iter().map(neighbour).collect();
-        stencil.iter().any(|&slot| slot != NONE).then_some(Column { single, stencil, scale: level.scale })
+        Some(Column { single, stencil, scale: level.scale }).filter(Column::is_needed)
     }
 
     /// Leaves gather from leaves and virtual children, and scatter to virtual children.
     pub fn near_field(&mut self) {
         let Self { tree, boxes, levels, .. } = *self;
         let (dim, offsets) = (tree.lattice.dim(), stencil(tree.lattice.dim()));
-        let source = |key| if tree.kind(key) == Kind::Parent { NONE } else { boxes.moments.of(key) };
+        let source = |key| boxes.moments.of(key);
         let target = |key| if tree.kind(key) == Kind::Absent { boxes.locals.of(key) } else { NONE };
         let route = Route::sets("near", Pool::Moments, Pool::Totals);
         self.clear("near", Pool::Totals, boxes.leaves.len()..boxes.near_targets(dim));
-        for (bundle, depths) in Levels::distinct(&levels.near) {
+        for (level, depths) in Levels::distinct(&levels.near) {
+            let Some(table) = &level.for_leaves else { continue };
             let served = |key: &Key| depths.contains(&key.depth);
             let leaves = tree.leaves[boxes.leaves.clone()].iter().copied().filter(served);
             let gather = |leaf: Key| {
@@ -177,7 +192,7 @@ impl Builder<'_> {
                 )
             };
             let columns: Vec<Column> = leaves.filter_map(gather).collect();
-            self.product(route, &bundle.tables[0], Direction::Gather, columns);
+            self.product(route, table, Direction::Gather, columns);
 
             let children = boxes.fine_families.iter().flat_map(|family| family.children(dim));
             let leaves = children.filter(|key| served(key) && tree.kind(*key) == Kind::Leaf);
@@ -192,7 +207,7 @@ impl Builder<'_> {
                 )
             };
             let columns = leaves.filter_map(scatter).collect();
-            self.scatter_and_sum(route, Pool::NearSpill, &bundle.tables[0], columns);
+            self.scatter_and_sum(route, Pool::NearSpill, table, columns);
         }
     }
 }

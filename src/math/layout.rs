@@ -40,7 +40,7 @@ impl Classes {
 }
 
 /// One basis function: a product of Legendre polynomials in one component.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Mode {
     pub component: usize,
     pub powers: [usize; 3],
@@ -106,6 +106,10 @@ impl Layout {
     /// The slots of the modes with these y and z powers, by rising x power.
     pub fn line(&self, component: usize, y: usize, z: usize) -> &[usize] {
         &self.slots[self.index(component, [0, y, z])..][..self.order - y - z]
+    }
+
+    pub fn class(&self, class: usize) -> &[Mode] {
+        &self.modes[self.classes.0[..class].iter().sum()..][..self.classes.size(class)]
     }
 
     /// How many powers of z there are.

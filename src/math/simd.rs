@@ -3,7 +3,7 @@
 use pulp::{Arch, Simd, WithSimd};
 
 /// A register tile is this many vectors high.
-pub const TILE_VECTORS: usize = 3;
+const TILE_VECTORS: usize = 3;
 
 /// The number of doubles in the vectors that `Arch::new` selects.
 pub fn lanes() -> usize {
@@ -20,6 +20,24 @@ pub fn lanes() -> usize {
 /// The name of the matrix kernel that runs on this processor.
 pub fn kernel_name() -> String {
     format!("simd-{}-bit", 64 * lanes())
+}
+
+/// The columns of the widest register tile.
+#[inline(always)]
+pub fn tile_width<S: Simd>() -> usize {
+    if S::REGISTER_COUNT >= 32 { 8 } else { 4 }
+}
+
+/// Asks for the values to be brought into the second cache.
+#[inline(always)]
+pub fn prefetch(values: &[f64]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
+        for value in values.iter().step_by(8) {
+            sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(std::ptr::from_ref(value).cast());
+        }
+    }
+    let _ = values;
 }
 
 /// The sizes and strides of `c[column][row] (+)= Σₖ a[k][row] · b[column][k]`.
@@ -60,7 +78,7 @@ fn strip<S: Simd, const HEIGHT: usize>(simd: S, shape: Shape, a: &[f64], b: &[f6
     while column < shape.columns {
         let (b, c) = (&b[column * shape.b_stride..], &mut c[column * shape.c_stride..]);
         column += match shape.columns - column {
-            8.. if S::REGISTER_COUNT >= 32 => tile::<S, HEIGHT, 8>(simd, shape, a, b, c),
+            8.. if tile_width::<S>() == 8 => tile::<S, HEIGHT, 8>(simd, shape, a, b, c),
             4.. => tile::<S, HEIGHT, 4>(simd, shape, a, b, c),
             _ => tile::<S, HEIGHT, 1>(simd, shape, a, b, c),
         };

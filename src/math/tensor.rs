@@ -90,7 +90,7 @@ impl AxisMap {
 
     /// For each tensor coefficient of total degree below the order, its slot.
     pub fn slots(&self, layout: &Layout, component: usize) -> Vec<u32> {
-        let slot = |powers: [usize; 3]| match powers.iter().sum::<usize>() < self.order {
+        let slot = |powers: [usize; 3]| match powers.iter().sum::<usize>() < self.order.min(layout.order) {
             true => layout.slot(component, powers) as u32,
             false => ABSENT,
         };

@@ -6,6 +6,7 @@ use crate::engine::Pool;
 use crate::fmm::{Coefficients, Operator, Plan};
 use crate::math::polynomial::differentiate;
 use crate::region::Point;
+use crate::tables::LEAF_DECAY;
 use crate::tree::Key;
 use rayon::prelude::*;
 
@@ -26,14 +27,15 @@ pub struct LeafField {
 pub struct Assessment {
     /// For each leaf of the tree.
     pub leaves: Vec<LeafField>,
-    /// For each depth, the norm of the largest moments of a box.
-    moments: Vec<f64>,
+    /// For each depth, the norm of a box's largest moments; and of a leaf's, over `LEAF_DECAY` to the
+    /// power of each degree.
+    moments: Vec<[f64; 2]>,
 }
 
-/// The far field's error over the sum of its tables' bounds times their largest moments, in u and,
-/// per order squared and box size, in its gradient. See the method's page for how they were measured.
-const FAR_FACTOR: f64 = 1.0;
-const FAR_SLOPE_FACTOR: f64 = 1.0;
+/// What a table leaves out is largest at a box's corners: in u by this much for each degree of its
+/// order, and in the gradient by this much more, per order squared and box size.
+const CORNER_GROWTH: f64 = 1.0 / 12.0;
+const SLOPE_GROWTH: f64 = 0.15;
 
 /// A norm that neither overflows nor vanishes.
 fn norm(values: impl Iterator<Item = f64> + Clone) -> f64 {
@@ -51,15 +53,7 @@ impl Assessment {
                 .par_iter()
                 .enumerate()
                 .map(|(slot, &leaf)| assess_leaf(coefficients, slot, leaf, gradient));
-            let boxes =
-                plan.boxes.moments.keys.par_iter().zip(coefficients.moments.par_chunks(plan.per_box(Pool::Moments)));
-            let mut largest = vec![0.0f64; plan.tree.depth() as usize + 1];
-            for (depth, size) in
-                boxes.map(|(key, series)| (key.depth, norm(series.iter().copied()))).collect::<Vec<_>>()
-            {
-                largest[depth as usize] = largest[depth as usize].max(size);
-            }
-            (leaves.collect::<Vec<_>>(), largest)
+            (leaves.collect::<Vec<_>>(), largest_moments(coefficients))
         });
         let leaves = comm.all_gather(&own).into_iter().map(|[size, slope, tail, source, product]| LeafField {
             size,
@@ -68,7 +62,10 @@ impl Assessment {
             source,
             product,
         });
-        Self { leaves: leaves.collect(), moments: moments.into_iter().map(|size| comm.max(size)).collect() }
+        Self {
+            leaves: leaves.collect(),
+            moments: moments.into_iter().map(|sizes| sizes.map(|size| comm.max(size))).collect(),
+        }
     }
 
     /// A lower bound on the field's largest magnitude in the domain.
@@ -77,20 +74,17 @@ impl Assessment {
         inner.map(|(_, field)| if demand.is_gradient() { field.slope } else { field.size }).fold(0.0, f64::max)
     }
 
-    /// The error that the tables' truncation causes in a field.
-    pub fn table_error(&self, plan: &Plan, demand: &Demand) -> f64 {
+    /// The errors in a field from the truncation of the tables, and from cutting them down for leaves.
+    pub fn table_errors(&self, plan: &Plan, demand: &Demand) -> [f64; 2] {
         let lattice = &plan.tree.lattice;
         let levels = plan.levels.far.iter().chain(&plan.levels.near).map(|(&depth, level)| {
             let (size, certificate) = (lattice.size(depth), &level.bundle.certificate);
-            let error = certificate.error_bound * demand.green.response(size) * self.moments[depth as usize];
-            error
-                * if demand.is_gradient() {
-                    FAR_SLOPE_FACTOR * certificate.order.pow(2) as f64 / size
-                } else {
-                    FAR_FACTOR
-                }
+            let (order, [plain, weighted]) = (certificate.order as f64, self.moments[depth as usize]);
+            let slope = if demand.is_gradient() { SLOPE_GROWTH * order * order / size } else { 1.0 };
+            let unit = demand.green.response(size) * (CORNER_GROWTH * order).max(1.0) * slope;
+            [unit * certificate.error_bound * plain, unit * level.leaf_bound * weighted]
         });
-        norm(levels)
+        [0, 1].map(|kind| norm(levels.clone().map(|errors| errors[kind])))
     }
 
     /// Each leaf's share of the squared L2 error over the domain, relative to the field's norm.
@@ -118,6 +112,23 @@ impl Assessment {
     }
 }
 
+/// This rank's part of `Assessment::moments`.
+fn largest_moments(coefficients: Coefficients) -> Vec<[f64; 2]> {
+    let (plan, boxes) = (coefficients.plan, &coefficients.plan.boxes);
+    let mut weights = vec![0.0; plan.inputs.stride()];
+    plan.inputs.modes.iter().for_each(|mode| weights[mode.slot] = LEAF_DECAY.powi(-(mode.degree() as i32)));
+    let sizes = |&key: &Key| {
+        let series = coefficients.moments_of(key).1.iter();
+        let weighted = series.clone().zip(weights.iter().cycle()).map(|(moment, weight)| moment * weight);
+        (key.depth, [norm(series.copied()), if boxes.moments.has(key) { norm(weighted) } else { 0.0 }])
+    };
+    let mut largest = vec![[0.0f64; 2]; plan.tree.depth() as usize + 1];
+    for (depth, sizes) in boxes.moments.keys.par_iter().chain(&boxes.parents.keys).map(sizes).collect::<Vec<_>>() {
+        largest[depth as usize] = [0, 1].map(|kind| sizes[kind].max(largest[depth as usize][kind]));
+    }
+    largest
+}
+
 fn assess_leaf(coefficients: Coefficients, slot: usize, leaf: Key, gradient: bool) -> [f64; 5] {
     let Coefficients { plan, moments, totals, .. } = coefficients;
     let (layout, order, sides) = (&plan.outputs, plan.scheme.order, plan.tree.lattice.sides(leaf.depth));
@@ -130,7 +141,7 @@ fn assess_leaf(coefficients: Coefficients, slot: usize, leaf: Key, gradient: boo
         for (mode, lane) in
             series.chunks_exact(layout.stride()).flat_map(|lane| layout.modes.iter().map(move |mode| (mode, lane)))
         {
-            let square = if mode.degree() < order { (lane[mode.slot] / unit).powi(2) } else { 0.0 };
+            let square = (lane[mode.slot] / unit).powi(2);
             by_degree[mode.degree()] += square;
             by_component[mode.component * components / layout.components] += square;
         }

@@ -9,7 +9,6 @@ use crate::{Error, Result};
 use indicatif::DecimalBytes;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
 
 /// The program, MPI, HDF5 and the OpenCL driver, before any work.
 const PROCESS_BYTES: f64 = 130e6;
@@ -34,19 +33,13 @@ fn pool_bytes(shapes: &Pools<PoolShape>) -> f64 {
     Pool::ALL.iter().map(|&pool| (shapes[pool].len() * size_of::<f64>()) as f64).sum()
 }
 
-/// The bytes of the steps' tables: whole, and without the zeros that packing leaves out.
-fn table_bytes(steps: &[&Step]) -> [f64; 2] {
+/// The bytes of the steps' tables.
+fn table_bytes(steps: &[&Step]) -> f64 {
     let tables = steps.iter().filter_map(|step| match &step.operation {
-        Operation::Product(product) => Some((Arc::as_ptr(&product.table), &product.table)),
+        Operation::Product(product) => Some((product.table.values.as_ptr(), size_of_val(&product.table.values[..]))),
         _ => None,
     });
-    let sizes = tables
-        .collect::<FxHashMap<_, _>>()
-        .into_values()
-        .map(|table| [table.blocks.iter().map(Vec::len).sum(), table.useful_entries()]);
-    sizes
-        .fold([0, 0], |sum, size| [sum[0] + size[0], sum[1] + size[1]])
-        .map(|entries| (entries * size_of::<f64>()) as f64)
+    tables.collect::<FxHashMap<_, _>>().into_values().sum::<usize>() as f64
 }
 
 impl Need {
@@ -73,12 +66,8 @@ impl Need {
                 &device_steps,
             ))?;
             let series = plan.spectrum.as_ref().map_or(0, |spectrum| LongRange::bytes(plan, spectrum));
-            fixed[0] += on_host[0]
-                + on_host[1]
-                + on_device[0]
-                + series as f64
-                + TREE_BYTES_PER_LEAF * plan.tree.leaves.len() as f64;
-            fixed[1] += on_device[1] + scratch as f64;
+            fixed[0] += on_host + on_device + series as f64 + TREE_BYTES_PER_LEAF * plan.tree.leaves.len() as f64;
+            fixed[1] += on_device + scratch as f64;
             own[0] += pool_bytes(&host_shapes) + LIST_BYTES_PER_LEAF * plan.boxes.leaves.len() as f64;
             own[1] += pool_bytes(&device_shapes);
         }

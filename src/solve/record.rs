@@ -3,7 +3,6 @@
 use super::points::Applied;
 use super::report::{Integrals, Leaf};
 use super::solver::Solver;
-use crate::engine::Pool;
 use crate::fmm::Phase;
 use crate::kernel::Field;
 use crate::machine::FarField;
@@ -95,8 +94,8 @@ impl Solver<'_> {
             "device-matrix-kernel": first.device.kernel_name(),
             "host-matrix-kernel": (machine.far_field == FarField::Host).then(simd::kernel_name),
             "device-bytes": total(|applied| applied.operator.device.bytes() as f64) as u64,
-            "ghost-bytes": total(|applied| (applied.operator.plan.boxes.ghosts.len() * applied.operator.plan.per_box(Pool::Moments) * size_of::<f64>()) as f64) as u64,
-            "neighbour-ranks": first.plan.receives.iter().filter(|&&count| count > 0).count(),
+            "ghost-bytes": total(|applied| applied.operator.plan.ghost_bytes() as f64) as u64,
+            "neighbour-ranks": (0..machine.comm.size()).filter(|&rank| first.plan.halos.iter().any(|halo| halo.receives[rank] > 0)).count(),
         });
         self.report.ranks = machine.comm.all_gather_value(&own);
         let busy = self.report.ranks.iter().filter_map(|rank| rank["busy-seconds"].as_f64());
@@ -142,7 +141,8 @@ fn describe(applied: &Applied) -> Value {
         "fields": fields,
         "far-field-method": "multilevel, on Legendre moments compressed by singular vectors and folded by parity",
         "far-field-accuracy": plan.scheme.accuracy,
-        "expansion-order": plan.inputs.order,
+        "leaf-accuracy": plan.scheme.leaf_accuracy,
+        "expansion-order": plan.parent_inputs.order,
         "tables": plan.levels.record(plan.tree.lattice.root_depth),
         "fourier-series": plan.spectrum.as_ref().map(|spectrum| json!({
             "level": spectrum.depth - plan.tree.lattice.root_depth,

@@ -254,16 +254,24 @@ impl<'m> Solver<'m> {
         self.excesses[1..].fill(0.0);
         for (applied, scheme) in applied.iter().zip(&mut self.schemes) {
             let (plan, assessment) = (&applied.operator.plan, &applied.assessment);
-            let excess = applied
-                .demands
-                .iter()
-                .map(|demand| demand.excess(assessment.table_error(plan, demand)))
-                .fold(0.0, f64::max);
-            self.excesses[1] = self.excesses[1].max(excess);
-            if excess > TABLE_SHARE && scheme.accuracy > LEAST_ACCURACY && std::env::var("T_ACC").is_err() {
-                let accuracy = rung(scheme.accuracy * TABLE_SHARE / excess);
-                *scheme = Scheme::new(scheme.green.clone(), &plan.tree.lattice, self.order, accuracy, scheme.complex);
-                tightened = true;
+            let excesses = |demand: &Demand| assessment.table_errors(plan, demand).map(|error| demand.excess(error));
+            let worst = |worst: [f64; 2], next: [f64; 2]| [worst[0].max(next[0]), worst[1].max(next[1])];
+            let [whole, leaves] = applied.demands.iter().map(excesses).fold([0.0; 2], worst);
+            self.excesses[1] = self.excesses[1].max(whole.hypot(leaves));
+            if std::env::var("T_ACC").is_ok() {
+                eprintln!("EST {:.1e} {:.1e}", whole * self.settings.tolerance, leaves * self.settings.tolerance);
+            } else {
+                let mut leaf_accuracy = scheme.leaf_accuracy;
+                if leaves > TABLE_SHARE {
+                    (leaf_accuracy, tightened) = (leaf_accuracy * TABLE_SHARE / leaves / 2.0, true);
+                }
+                if whole > TABLE_SHARE && scheme.accuracy > LEAST_ACCURACY {
+                    let accuracy = rung(scheme.accuracy * TABLE_SHARE / whole);
+                    *scheme =
+                        Scheme::new(scheme.green.clone(), &plan.tree.lattice, self.order, accuracy, scheme.complex);
+                    tightened = true;
+                }
+                scheme.leaf_accuracy = scheme.leaf_accuracy.min(leaf_accuracy);
             }
             marked.extend(applied.crowded_leaves(&self.machine.comm, targets));
             for demand in applied

@@ -1,12 +1,14 @@
 //! The precomputed operators between boxes, and their cache.
 
 mod assemble;
+mod basis;
+mod family;
 pub mod far;
-mod ladder;
+pub mod ladder;
 pub mod near;
+mod orbit;
 mod store;
 #[cfg(test)]
 mod tests;
 
-pub use ladder::Ladder;
-pub use store::{Bundle, Recipe, Store};
+pub use store::{Bundle, LEAF_DECAY, Recipe, Store};

@@ -1,7 +1,7 @@
 //! The table between a leaf and its neighbours of the same size.
 
 use super::assemble::{Factors, layouts};
-use super::store::{Built, Certificate};
+use super::store::{Built, Certificate, LEAF_DECAY};
 use crate::engine::Table;
 use crate::kernel::{Green, Mixture, Span};
 
@@ -23,6 +23,9 @@ pub fn build(green: &Green, sides: [f64; 3], order: usize) -> Built {
         move |row, column| dense[(row, column)]
     });
 
+    let mut weights = vec![0.0; columns.stride()];
+    columns.modes.iter().for_each(|mode| weights[mode.slot] = LEAF_DECAY.powi(mode.degree() as i32));
+
     let finer = Mixture::new(green, Span { farthest: 1.7 * farthest, accuracy: 1e-19, ..span });
     let (rows, columns) = layouts(green, order.min(CHECK_ORDER));
     let check = Factors::new(finer, dim, sides, rows.order, 1);
@@ -37,5 +40,5 @@ pub fn build(green: &Green, sides: [f64; 3], order: usize) -> Built {
         rank: None,
         error_bound: error.fold(0.0, f64::max) / green.response(size),
     };
-    Built { tables: vec![table], members: Vec::new(), certificate }
+    Built { tables: vec![table], members: Vec::new(), weights, certificate }
 }

@@ -15,13 +15,20 @@ use std::time::Instant;
 
 const CACHE_KIND: &str = "tables";
 
+/// A leaf that resolves its source has coefficients that fall by at least this much with each degree.
+pub const LEAF_DECAY: f64 = 0.5;
+
 /// A digest of the code that makes and lays out tables, so that no version reads another's.
 static METHOD: LazyLock<String> = LazyLock::new(|| {
     let sources = [
         include_str!("assemble.rs"),
+        include_str!("basis.rs"),
+        include_str!("family.rs"),
         include_str!("far.rs"),
+        include_str!("orbit.rs"),
         include_str!("near.rs"),
         include_str!("store.rs"),
+        include_str!("../engine/block.rs"),
         include_str!("../engine/table.rs"),
         include_str!("../kernel/green.rs"),
         include_str!("../kernel/mixture.rs"),
@@ -58,6 +65,7 @@ pub struct Certificate {
 pub struct Built {
     pub tables: Vec<Table>,
     pub members: Vec<Vec<[u32; 2]>>,
+    pub weights: Vec<f64>,
     pub certificate: Certificate,
 }
 
@@ -67,6 +75,8 @@ pub struct Bundle {
     pub tables: Vec<Arc<Table>>,
     /// The members of a far field's source and target bases.
     pub members: Vec<Vec<[u32; 2]>>,
+    /// How large each input of the table between boxes can be, if their coefficients fall by `LEAF_DECAY`.
+    pub weights: Vec<f64>,
     pub certificate: Certificate,
     pub from_cache: bool,
 }
@@ -81,7 +91,7 @@ pub struct Store {
 
 impl Recipe {
     fn key(&self) -> String {
-        format!("{} {self:?}", *METHOD)
+        format!("{} {self:?} {:?}", *METHOD, ["T_ORDER", "T_BASIS", "T_STAIR"].map(|n| far::tune(n, 1.0)))
     }
 
     pub fn build(&self) -> Built {
@@ -124,9 +134,10 @@ impl Store {
                 let built: Built = postcard::from_bytes(&bytes).map_err(|error| {
                     Error::Failed(format!("cannot decode a table: {error}; run `volx cache clear`"))
                 })?;
-                let Built { tables, members, certificate } = built;
+                let Built { tables, members, weights, certificate } = built;
                 let tables = tables.into_iter().map(Arc::new).collect();
-                self.bundles.insert(key.clone(), Arc::new(Bundle { tables, members, certificate, from_cache }));
+                self.bundles
+                    .insert(key.clone(), Arc::new(Bundle { tables, members, weights, certificate, from_cache }));
                 self.any_built |= !from_cache;
             }
             progress.set((round * comm.size() + batch.len()) as u64, "");

@@ -1,14 +1,25 @@
-// The Hadamard transforms before and after a GPU's matrix product. Four work-items share a piece of
-// eight entries: (first image << 8 | images, place in the vectors, place in scratch, image step).
+// The Hadamard transforms before and after a GPU's matrix product.
+//
+// Scratch is stored in squares of 8 columns by 8 entries, each by columns, so that the 32 work-items
+// which share a square touch consecutive memory. The squares of 8 columns follow one another.
+// A piece is 8 entries: (first image << 8 | images, place in the vectors, place in scratch, image step).
 
-kernel void fold(uint count, POOL(from), global double *scratch, uint stride,
-                 global const uint4 *pieces, global const uint *stencils, uint reach)
+// The square that holds a column's entry, for multiples of 8.
+#define SQUARE(scratch, stride, column, entry) ((scratch) + (ulong)(column) * (stride) + 8 * (entry))
+
+#define LOCATE_PIECE                                                                              \
+    uint item = get_local_id(0), column = get_group_id(1) * 8 + item % 32 / 4;                    \
+    uint index = get_group_id(0) * (GROUP / 32) + item / 32;                                      \
+    if (column >= count || index >= piece_count) return;                                          \
+    uint4 piece = pieces[index];                                                                  \
+    uint images = piece.x & 255;                                                                  \
+    stencils += column * reach + (piece.x >> 8);                                                  \
+    scratch = SQUARE(scratch, stride, get_group_id(1) * 8, piece.z) + 2 * (item % 32);
+
+kernel void fold(uint count, POOL(from), global double *scratch, uint stride, global const uint4 *pieces,
+                 global const uint *stencils, uint piece_count, uint reach)
 {
-    uint column = get_group_id(0), item = get_group_id(1) * GROUP + get_local_id(0);
-    if (item / 4 >= count) return;
-    uint4 piece = pieces[item / 4];
-    uint images = piece.x & 255;
-    stencils += column * reach + (piece.x >> 8);
+    LOCATE_PIECE
     double2 values[8];
 #pragma unroll
     for (uint s = 0; s < 8; s++) {
@@ -17,27 +28,21 @@ kernel void fold(uint count, POOL(from), global double *scratch, uint stride,
         if (source != NONE) values[s] = ((global double2 *)(VECTOR(from, source) + piece.y))[item % 4];
     }
     HADAMARD(double2, values, images)
-    scratch += (ulong)column * stride + piece.z;
 #pragma unroll
     for (uint s = 0; s < 8; s++)
-        if (s < images) ((global double2 *)(scratch + s * piece.w))[item % 4] = values[s];
+        if (s < images) *(global double2 *)(scratch + 8 * s * piece.w) = values[s];
 }
 
-kernel void unfold(uint count, POOL(to), global const double *scratch, uint stride,
-                   global const uint4 *pieces, global const uint *stencils, uint reach,
-                   global const double *scales, uint accumulate)
+kernel void unfold(uint count, POOL(to), global const double *scratch, uint stride, global const uint4 *pieces,
+                   global const uint *stencils, uint piece_count, uint reach, global const double *scales,
+                   uint accumulate)
 {
-    uint column = get_group_id(0), item = get_group_id(1) * GROUP + get_local_id(0);
-    if (item / 4 >= count) return;
-    uint4 piece = pieces[item / 4];
-    uint images = piece.x & 255;
-    stencils += column * reach + (piece.x >> 8);
-    scratch += (ulong)column * stride + piece.z;
+    LOCATE_PIECE
     double2 values[8];
 #pragma unroll
     for (uint s = 0; s < 8; s++) {
         values[s] = 0;
-        if (s < images) values[s] = scales[column] * ((global const double2 *)(scratch + s * piece.w))[item % 4];
+        if (s < images) values[s] = scales[column] * *(global const double2 *)(scratch + 8 * s * piece.w);
     }
     HADAMARD(double2, values, images)
 #pragma unroll

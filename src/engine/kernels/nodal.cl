@@ -1,68 +1,62 @@
 // Between a leaf's node values and its coefficients of total degree below ORDER. A work-group takes
-// one leaf, and applies the matrix along x, y and z to make one plane of the result at a time.
+// one leaf. Each work-item applies the matrix to whole lines: along x into local memory, which holds
+// SLAB planes at a time, then along z, then along y. ANALYSIS and SYNTHESIS list the two matrices.
 #define PLANE (ORDER * ORDER)
+#define ROW (ORDER | 1)
 #define EACH(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP)
+#define ALONG(k, count) _Pragma("unroll") for (uint k = 0; k < (count); k++)
 
-INLINE double inner(local const double *row, local const double *line, uint step)
+constant double analysis[PLANE] = {ANALYSIS}, synthesis[PLANE] = {SYNTHESIS};
+
+INLINE double inner(const bool analyzes, const uint row, const double line[ORDER])
 {
     double sum = 0;
-#pragma unroll
-    for (uint k = 0; k < ORDER; k++) sum = fma(row[k], line[k * step], sum);
+    ALONG(k, ORDER) sum = fma(analyzes ? analysis[row * ORDER + k] : synthesis[row * ORDER + k], line[k], sum);
     return sum;
 }
 
-kernel void analyze(uint count, POOL(from), POOL(to), global const uint *slots,
-                    global const double *weights, uint components)
+INLINE void transform(const bool analyzes, global double *values, global double *series,
+                      global const uint *slots, local double *slab)
 {
-    local double matrix[PLANE], first[PLANE], second[PLANE];
-    uint leaf = get_group_id(0);
-    if (leaf >= count) return;
-    global const double *values = VECTOR(from, leaf);
-    global double *series = VECTOR(to, leaf);
-    EACH(i, PLANE) matrix[i] = weights[i];
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint plane = 0; plane < components * PLANES; plane++) {
-        uint x = plane % PLANES, lines = ORDER - x;
-        EACH(i, PLANE) {
-            global const double *line = values + (plane - x) * PLANE + i;
-            double sum = 0;
+    double line[ORDER];
 #pragma unroll
-            for (uint k = 0; k < PLANES; k++) sum = fma(matrix[x * ORDER + k], line[k * PLANE], sum);
-            first[i] = PLANES > 1 ? sum : line[0];
+    for (uint first = 0; first < PLANES; first += SLAB) {
+        const uint planes = min(SLAB, PLANES - (int)first);
+        EACH(i, PLANE) {
+            ALONG(x, PLANES) {
+                if (analyzes) line[x] = values[x * PLANE + i];
+                else line[x] = x + i / ORDER + i % ORDER < ORDER ? series[slots[x * PLANE + i]] : 0;
+            }
+            ALONG(x, planes) slab[(x * ORDER + i / ORDER) * ROW + i % ORDER] = PLANES > 1 ? inner(analyzes, first + x, line) : line[0];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        EACH(i, lines * ORDER) second[i] = inner(matrix + i / ORDER * ORDER, first + i % ORDER, ORDER);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        EACH(i, lines * ORDER) {
-            uint slot = slots[plane * PLANE + i];
-            if (slot != NONE) series[slot] = inner(matrix + i % ORDER * ORDER, second + i / ORDER * ORDER, 1);
+        EACH(i, planes * ORDER) {
+            ALONG(z, ORDER) line[z] = slab[i * ROW + z];
+            ALONG(z, ORDER) slab[i * ROW + z] = inner(analyzes, z, line);
         }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        EACH(i, planes * ORDER) {
+            uint x = first + i / ORDER, z = i % ORDER;
+            ALONG(y, ORDER) line[y] = slab[(i / ORDER * ORDER + y) * ROW + z];
+            ALONG(y, ORDER) {
+                if (!analyzes) values[x * PLANE + y * ORDER + z] = inner(analyzes, y, line);
+                else if (x + y + z < ORDER) series[slots[x * PLANE + y * ORDER + z]] = inner(analyzes, y, line);
+            }
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
     }
 }
 
-kernel void synthesize(uint count, POOL(from), POOL(to), global const uint *slots,
-                       global const double *weights, uint components)
+kernel void analyze(uint count, POOL(from), POOL(to), global const uint *slots)
 {
-    local double matrix[PLANE], first[PLANE], second[PLANE];
-    uint leaf = get_group_id(0);
-    if (leaf >= count) return;
-    global const double *series = VECTOR(from, leaf);
-    global double *values = VECTOR(to, leaf);
-    EACH(i, PLANE) matrix[i] = weights[i];
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint plane = 0; plane < components * PLANES; plane++) {
-        uint x = plane % PLANES;
-        EACH(i, PLANE) {
-            global const uint *line = slots + (plane - x) * PLANE + i;
-            int powers = min(PLANES, ORDER - (int)(i / ORDER + i % ORDER));
-            double sum = 0;
-            for (int k = 0; k < powers; k++)
-                sum = fma(PLANES > 1 ? matrix[x * ORDER + k] : 1, series[line[k * PLANE]], sum);
-            first[i] = sum;
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        EACH(i, PLANE) second[i] = inner(matrix + i / ORDER * ORDER, first + i % ORDER, ORDER);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        EACH(i, PLANE) values[plane * PLANE + i] = inner(matrix + i % ORDER * ORDER, second + i / ORDER * ORDER, 1);
-    }
+    local double slab[SLAB * ORDER * ROW];
+    uint leaf = get_group_id(0), start = get_group_id(1) * PLANES * PLANE;
+    if (leaf < count) transform(true, VECTOR(from, leaf) + start, VECTOR(to, leaf), slots + start, slab);
+}
+
+kernel void synthesize(uint count, POOL(from), POOL(to), global const uint *slots)
+{
+    local double slab[SLAB * ORDER * ROW];
+    uint leaf = get_group_id(0), start = get_group_id(1) * PLANES * PLANE;
+    if (leaf < count) transform(false, VECTOR(to, leaf) + start, VECTOR(from, leaf), slots + start, slab);
 }

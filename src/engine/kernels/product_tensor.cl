@@ -1,53 +1,71 @@
-// The matrix product on NVIDIA's fp64 tensor cores. A warp makes 32 rows of 64 columns.
-// A task is (first run, end, output, rows), and a run is (tile, input, depth, unused).
+// The matrix product on NVIDIA's fp64 tensor cores. A warp makes 24 rows of 8 · SQUARES columns, and
+// a work-group's warps share their loads through the first cache.
+// A task is (output, rows) and has `run_count` runs, each one strip: (offset, input, depth, stride).
 //
 // In PTX's fragments, lane 4g + t holds A's rows g and g + 8 at depth t, B's column g at depth t,
-// and C's columns 2t and 2t + 1 in those rows. Rows and depths may be named in any order, so here
-// the lane takes rows 4g to 4g + 3 and depths 2t and 2t + 1, which lie side by side in memory.
+// and C's columns 2t and 2t + 1 in those rows. Here A is the input and B the table. Depths may be
+// named in any order, so the lane takes 2t and 2t + 1, which lie side by side in a square.
 
 #if MMA_ROWS == 16
-#define MMA(even, odd, a, b, upper, lower)                                                        \
+#define MMA(upper, lower, a_upper, a_lower, b)                                                    \
     asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};" \
-        : "+d"(even[upper]), "+d"(odd[upper]), "+d"(even[lower]), "+d"(odd[lower])                \
-        : "d"(a.s##upper), "d"(a.s##lower), "d"(b));
+        : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])                          \
+        : "d"(a_upper), "d"(a_lower), "d"(b));
 #else
-#define MMA8(even, odd, a, b)                                                                     \
+#define MMA8(c, a, b)                                                                             \
     asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"           \
-        : "+d"(even), "+d"(odd) : "d"(a), "d"(b));
-#define MMA(even, odd, a, b, upper, lower)                                                        \
-    MMA8(even[upper], odd[upper], a.s##upper, b) MMA8(even[lower], odd[lower], a.s##lower, b)
+        : "+d"(c[0]), "+d"(c[1]) : "d"(a), "d"(b));
+#define MMA(upper, lower, a_upper, a_lower, b) MMA8(upper, a_upper, b) MMA8(lower, a_lower, b)
 #endif
 
-kernel void product(uint count, global const double *restrict table, global const double *restrict input,
-                    uint input_stride, global double *restrict output, uint output_stride,
-                    global const uint4 *restrict tasks, global const uint4 *restrict runs)
+INLINE void multiply(const uint height, uint depth, global const double *restrict strip,
+                     global const double2 *restrict input, uint input_stride, double sums[3][SQUARES][2])
 {
-    ulong first_column = get_group_id(1) * 64;
-    if (first_column >= count) return;
-    uint g = get_local_id(0) / 4, t = get_local_id(0) % 4;
-    uint4 task = tasks[get_group_id(0)];
-    input += (first_column + g) * input_stride + 2 * t;
-    table += 64 * t + 4 * g;
-    double even[8][4] = {{0}}, odd[8][4] = {{0}};
-    for (uint r = task.x; r < task.y; r++) {
-        uint4 run = runs[r];
-        for (uint k = 0; k < run.z; k += 8) {
-            global const double4 *tile = (global const double4 *)(table + run.x + 32 * k);
-            double4 a0 = tile[0], a1 = tile[8];
-            double2 b[8];
+    for (uint k = 0; k < depth; k += 8, strip += 64 * height, input += 32) {
+        double2 a[SQUARES];
+        double even[3], odd[3];
 #pragma unroll
-            for (uint j = 0; j < 8; j++) b[j] = *(global const double2 *)(input + 8 * j * input_stride + run.y + k);
+        for (uint i = 0; i < height; i++) even[i] = strip[8 * i], odd[i] = strip[8 * (height + i)];
 #pragma unroll
-            for (uint j = 0; j < 8; j++) { MMA(even[j], odd[j], a0, b[j].x, 0, 1) MMA(even[j], odd[j], a0, b[j].x, 2, 3) }
+        for (uint j = 0; j < SQUARES; j++) a[j] = input[4 * j * input_stride];
 #pragma unroll
-            for (uint j = 0; j < 8; j++) { MMA(even[j], odd[j], a1, b[j].y, 0, 1) MMA(even[j], odd[j], a1, b[j].y, 2, 3) }
-        }
+        for (uint j = 0; j < SQUARES; j += 2)
+#pragma unroll
+            for (uint i = 0; i < height; i++) { MMA(sums[i][j], sums[i][j + 1], a[j].x, a[j + 1].x, even[i]) }
+#pragma unroll
+        for (uint j = 0; j < SQUARES; j += 2)
+#pragma unroll
+            for (uint i = 0; i < height; i++) { MMA(sums[i][j], sums[i][j + 1], a[j].y, a[j + 1].y, odd[i]) }
     }
-    if (4 * g >= task.w) return;
-    output += (first_column + 2 * t) * output_stride + task.z + 4 * g;
-#pragma unroll
-    for (uint j = 0; j < 8; j++) {
-        *(global double4 *)(output + 8 * j * output_stride) = (double4)(even[j][0], even[j][1], even[j][2], even[j][3]);
-        *(global double4 *)(output + (8 * j + 1) * output_stride) = (double4)(odd[j][0], odd[j][1], odd[j][2], odd[j][3]);
+}
+
+kernel __attribute__((reqd_work_group_size(32 * ROW_WARPS * COLUMN_WARPS, 1, 1)))
+void product(uint count, global const double *restrict table, global const double *restrict input,
+             uint input_stride, global double *restrict output, uint output_stride,
+             global const uint2 *restrict tasks, global const uint4 *restrict runs, uint run_count)
+{
+    uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32;
+    uint index = get_group_id(0) * ROW_WARPS + warp % ROW_WARPS;
+    uint column = (get_group_id(1) * COLUMN_WARPS + warp / ROW_WARPS) * 8 * SQUARES;
+    uint2 task = tasks[index];
+    double sums[3][SQUARES][2] = {{{0}}};
+    for (uint r = 0; r < run_count; r++) {
+        uint4 run = runs[index * run_count + r];
+        global const double *strip = table + run.x + 2 * (lane % 4) * run.w + lane / 4;
+        global const double2 *squares = (global const double2 *)SQUARE(input, input_stride, column, run.y) + lane;
+        uint depth = column < count ? run.z : 0;
+        if (run.w == 24) multiply(3, depth, strip, squares, input_stride, sums);
+        else if (run.w == 16) multiply(2, depth, strip, squares, input_stride, sums);
+        else multiply(1, depth, strip, squares, input_stride, sums);
+#if IN_STEP
+        barrier(CLK_LOCAL_MEM_FENCE);
+#endif
     }
+#pragma unroll
+    for (uint i = 0; i < 3; i++)
+#pragma unroll
+        for (uint j = 0; j < SQUARES; j++)
+            if (8 * i < task.y && column < count)
+                ((global double2 *)SQUARE(output, output_stride, column + 8 * j, task.x + 8 * i))[lane] =
+                    (double2)(sums[i][j][0], sums[i][j][1]);
 }

@@ -1,33 +1,63 @@
 // The folded product for CPUs. Each work-item takes panels of columns from a counter, and folds,
-// multiplies and unfolds them within its own scratch memory, which stays in its cache.
-// A group is (first image, images, start, length), a member (first tile, end, start in the single
-// vector, unused) and a tile (row, height, depth, offset).
+// multiplies and unfolds them within its own scratch memory, which stays in its cache. The scratch
+// holds the panel's single vectors, then one group's transforms.
+// A group is (first image << 8 | images, start, length, end of its tiles), and a tile is
+// (offset, depth << 8 | height, input, output).
 #define JOIN(a, b) a##b
 #define VECTOR_OF(lanes) JOIN(double, lanes)
 typedef VECTOR_OF(LANES) lanes;
 #define WIDTH (LANES == 8 ? 8 : 4)
 
+// OpenCL's own prefetch does nothing on PoCL.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH(address) __builtin_prefetch((const char *)(ulong)(address), 0, 2)
+#else
+#define PREFETCH(address)
+#endif
+
 // c[column][row] += sum over k of a[k][row] b[column][k], with the sums held in registers.
-INLINE void multiply(const uint height, uint depth, uint columns, global const lanes *a,
-                     global const double *b, uint b_stride, global double *c, uint c_stride)
+INLINE void multiply(const uint height, ulong depth, global const lanes *a, ulong a_stride,
+                     global const double *b, global double *c, ulong stride)
 {
-    for (uint column = 0; column < columns; column += WIDTH, b += WIDTH * b_stride, c += WIDTH * c_stride) {
-        lanes sums[WIDTH][3];
+    lanes sums[WIDTH][3];
 #pragma unroll
-        for (uint j = 0; j < WIDTH; j++) sums[j][0] = sums[j][1] = sums[j][2] = 0;
+    for (uint j = 0; j < WIDTH; j++)
+#pragma unroll
+        for (uint i = 0; i < 3; i++)
+            if (i < height) sums[j][i] = ((global lanes *)(c + j * stride))[i];
 #pragma unroll 2
-        for (ulong k = 0; k < depth; k++)
+    for (ulong k = 0; k < depth; k++, a += a_stride)
 #pragma unroll
-            for (ulong j = 0; j < WIDTH; j++)
-#pragma unroll
-                for (uint i = 0; i < 3; i++)
-                    if (i < height) sums[j][i] += a[k * height + i] * b[j * b_stride + k];
-#pragma unroll
-        for (uint j = 0; j < WIDTH; j++)
+        for (ulong j = 0; j < WIDTH; j++)
 #pragma unroll
             for (uint i = 0; i < 3; i++)
-                if (i < height) ((global lanes *)(c + j * c_stride))[i] += sums[j][i];
-    }
+                if (i < height) sums[j][i] += a[i] * b[j * stride + k];
+#pragma unroll
+    for (uint j = 0; j < WIDTH; j++)
+#pragma unroll
+        for (uint i = 0; i < 3; i++)
+            if (i < height) ((global lanes *)(c + j * stride))[i] = sums[j][i];
+}
+
+// One tile on a panel, while the next is fetched.
+INLINE void multiply_tile(global const double *table, uint4 tile, uint4 next, uint columns,
+                          global const double *inputs, global double *outputs, uint stride)
+{
+    uint depth = tile.y >> 8, vectors = ((tile.y & 255) + LANES - 1) / LANES, a_stride = ((tile.y & 255) + 7) / 8 * 8 / LANES;
+    uint passes = (columns + WIDTH - 1) / WIDTH * ((vectors + 2) / 3);
+    uint lines = ((next.y >> 8) * (((next.y & 255) + 7) / 8) + passes - 1) / passes;
+    global const double *ahead = table + next.x;
+    for (uint column = 0; column < columns; column += WIDTH)
+        for (uint done = 0, height; done < vectors; done += height) {
+            for (uint line = 0; line < lines; line++, ahead += 8) PREFETCH(ahead);
+            global const lanes *a = (global const lanes *)(table + tile.x) + done;
+            global const double *b = inputs + column * stride + tile.z;
+            global double *c = outputs + column * stride + tile.w + done * LANES;
+            height = vectors - done == 4 ? 2 : min(vectors - done, 3u);
+            if (height == 3) multiply(3, depth, a, a_stride, b, c, stride);
+            else if (height == 2) multiply(2, depth, a, a_stride, b, c, stride);
+            else multiply(1, depth, a, a_stride, b, c, stride);
+        }
 }
 
 // The transform between the images' vectors, null where there is none, and a column's folded lines.
@@ -53,59 +83,50 @@ INLINE void transform(const uint images, const bool gathers, uint length, global
 
 #define TRANSFORM_COLUMNS(pool, gathers)                                                          \
     for (uint column = 0; column < columns; column++) {                                           \
-        global lanes *vectors[8], *lines = (global lanes *)(folded + column * wide);              \
-        for (uint s = 0; s < group.y; s++) {                                                      \
-            uint index = stencils[(first + column) * reach + group.x + s];                        \
-            vectors[s] = index == NONE ? 0 : (global lanes *)(VECTOR(pool, index) + group.z);     \
+        global lanes *vectors[8], *lines = (global lanes *)(folded + column * stride);            \
+        for (uint s = 0; s < images; s++) {                                                       \
+            uint index = stencil[column * reach + s];                                             \
+            vectors[s] = index == NONE ? 0 : (global lanes *)(VECTOR(pool, index) + group.y);     \
         }                                                                                         \
-        if (group.y == 8) transform(8, gathers, group.w / LANES, vectors, lines, accumulate);     \
-        else if (group.y == 4) transform(4, gathers, group.w / LANES, vectors, lines, accumulate); \
-        else if (group.y == 2) transform(2, gathers, group.w / LANES, vectors, lines, accumulate); \
-        else transform(1, gathers, group.w / LANES, vectors, lines, accumulate);                  \
+        if (images == 8) transform(8, gathers, group.z / LANES, vectors, lines, accumulate);      \
+        else if (images == 4) transform(4, gathers, group.z / LANES, vectors, lines, accumulate); \
+        else if (images == 2) transform(2, gathers, group.z / LANES, vectors, lines, accumulate); \
+        else transform(1, gathers, group.z / LANES, vectors, lines, accumulate);                  \
     }
 
 kernel void product(uint count, POOL(from), POOL(to), global const double *table, global double *scratch,
-                    global uint *counters, global const uint4 *groups, global const uint4 *members,
-                    global const uint4 *tiles, global const uint *singles, global const uint *stencils,
-                    global const double *scales, uint group_count, uint reach, uint width,
-                    uint scratch_size, uint gathers, uint accumulate)
+                    global uint *counters, global const uint4 *groups, global const uint4 *tiles,
+                    global const uint *singles, global const uint *stencils, global const double *scales,
+                    uint group_count, uint reach, uint width, uint stride, uint gathers, uint accumulate)
 {
-    uint stride = gathers ? to_stride : from_stride;
-    global double *single = scratch + get_global_id(0) * scratch_size, *folded = single + width * stride;
+    uint single = gathers ? to_stride : from_stride;
+    global double *panel = scratch + get_global_id(0) * 2 * width * stride, *folded = panel + width * stride;
     for (uint first; (first = width * atomic_inc(counters)) < count;) {
         uint columns = min(width, count - first);
         for (uint column = 0; column < columns; column++) {
-            global lanes *copy = (global lanes *)(single + column * stride);
+            global lanes *copy = (global lanes *)(panel + column * stride);
             global const lanes *source = gathers ? 0 : (global lanes *)VECTOR(from, singles[first + column]);
-            for (uint i = 0; i < stride / LANES; i++) copy[i] = gathers ? (lanes)0 : scales[first + column] * source[i];
+            for (uint i = 0; i < single / LANES; i++) copy[i] = gathers ? (lanes)0 : source[i];
+            for (uint i = 0; !gathers && i < single / LANES; i++) copy[i] *= scales[first + column];
         }
-        global const uint4 *member = members;
-        for (uint g = 0; g < group_count; member += groups[g++].y) {
+        for (uint g = 0, first_tile = 0; g < group_count; first_tile = groups[g++].w) {
             uint4 group = groups[g];
-            uint wide = group.y * group.w, unused = NONE;
+            uint images = group.x & 255, unused = NONE;
+            global const uint *stencil = stencils + first * reach + (group.x >> 8);
             for (uint column = 0; column < columns; column++)
-                for (uint s = 0; s < group.y; s++) unused &= stencils[(first + column) * reach + group.x + s];
+                for (uint s = 0; s < images; s++) unused &= stencil[column * reach + s];
             if (unused == NONE) continue;
             if (gathers) TRANSFORM_COLUMNS(from, true)
-            else for (uint i = 0; i < columns * wide / LANES; i++) ((global lanes *)folded)[i] = 0;
-            for (uint s = 0; s < group.y; s++) {
-                global double *line = folded + s * group.w, *part = single + member[s].z;
-                global double *b = gathers ? line : part, *c = gathers ? part : line;
-                uint b_stride = gathers ? wide : stride, c_stride = gathers ? stride : wide;
-                for (uint t = member[s].x; t < member[s].y; t++) {
-                    uint4 tile = tiles[t];
-                    global const lanes *a = (global const lanes *)(table + tile.w);
-                    if (tile.y == 3 * LANES) multiply(3, tile.z, columns, a, b, b_stride, c + tile.x, c_stride);
-                    else if (tile.y == 2 * LANES) multiply(2, tile.z, columns, a, b, b_stride, c + tile.x, c_stride);
-                    else multiply(1, tile.z, columns, a, b, b_stride, c + tile.x, c_stride);
-                }
-            }
+            for (uint column = 0; !gathers && column < columns; column++)
+                for (uint i = 0; i < images * group.z / LANES; i++) ((global lanes *)(folded + column * stride))[i] = 0;
+            for (uint t = first_tile; t < group.w; t++)
+                multiply_tile(table, tiles[t], tiles[t + 1], columns, gathers ? folded : panel, gathers ? panel : folded, stride);
             if (!gathers) TRANSFORM_COLUMNS(to, false)
         }
         for (uint column = 0; gathers && column < columns; column++) {
             global lanes *target = (global lanes *)VECTOR(to, singles[first + column]);
-            for (uint i = 0; i < stride / LANES; i++) {
-                lanes value = scales[first + column] * ((global lanes *)(single + column * stride))[i];
+            for (uint i = 0; i < single / LANES; i++) {
+                lanes value = scales[first + column] * ((global lanes *)(panel + column * stride))[i];
                 target[i] = accumulate ? target[i] + value : value;
             }
         }

@@ -1,16 +1,18 @@
 // Sums of vectors, and the regrouping of siblings. A work-group takes one target or family.
 
-kernel void sum_vectors(uint count, POOL(from), POOL(to), global const uint *targets,
-                        global const uint *ends, global const uint *sources, uint accumulate)
+// `places` tells, for each pair of a target's entries, where it lies in a source.
+kernel void sum_vectors(uint count, POOL(from), POOL(to), global const uint *targets, global const uint *ends,
+                        global const uint *sources, global const uint *places, uint accumulate)
 {
     uint row = get_group_id(0);
     if (row >= count) return;
-    global double4 *target = (global double4 *)VECTOR(to, targets[row]);
+    global double2 *target = (global double2 *)VECTOR(to, targets[row]);
     uint first = row ? ends[row - 1] : 0, end = ends[row];
-    for (uint i = get_local_id(0); i < to_stride / 4; i += GROUP) {
-        double4 sum = 0;
+    for (uint i = get_local_id(0); i < to_stride / 2; i += GROUP) {
+        double2 sum = 0;
         if (accumulate) sum = target[i];
-        for (uint s = first; s < end; s++) sum += ((global double4 *)VECTOR(from, sources[s]))[i];
+        for (uint s = first, place = places[i]; s < end && place != NONE; s++)
+            sum += ((global double2 *)VECTOR(from, sources[s]))[place];
         target[i] = sum;
     }
 }
