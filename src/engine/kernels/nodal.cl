@@ -15,7 +15,7 @@ INLINE double inner(const bool analyzes, const uint row, const double line[ORDER
     return sum;
 }
 
-INLINE void transform(const bool analyzes, global double *values, global double *series,
+INLINE void along_axes(const bool analyzes, global double *values, global double *series,
                       global const uint *slots, local double *slab)
 {
     double line[ORDER];
@@ -51,12 +51,12 @@ kernel void analyze(uint count, POOL(from), POOL(to), global const uint *slots)
 {
     local double slab[SLAB * ORDER * ROW];
     uint leaf = get_group_id(0), start = get_group_id(1) * PLANES * PLANE;
-    if (leaf < count) transform(true, VECTOR(from, leaf) + start, VECTOR(to, leaf), slots + start, slab);
+    if (leaf < count) along_axes(true, VECTOR(from, leaf) + start, VECTOR(to, leaf), slots + start, slab);
 }
 
 kernel void synthesize(uint count, POOL(from), POOL(to), global const uint *slots)
 {
     local double slab[SLAB * ORDER * ROW];
     uint leaf = get_group_id(0), start = get_group_id(1) * PLANES * PLANE;
-    if (leaf < count) transform(false, VECTOR(to, leaf) + start, VECTOR(from, leaf), slots + start, slab);
+    if (leaf < count) along_axes(false, VECTOR(to, leaf) + start, VECTOR(from, leaf), slots + start, slab);
 }
