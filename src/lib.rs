@@ -36,6 +36,8 @@ mod fmm;
 
 mod solve;
 
+mod scatter;
+
 mod api;
 
 mod io;

@@ -14,17 +14,17 @@ pub fn execute(comm: &Comm, arguments: &CaseArguments) -> Result<()> {
     let job = Job::start(comm, arguments)?;
     let mut provenance = Provenance::new(&job.case, &job.machine);
     let open = job.open(Case::open, Some(&job.case.output), &mut provenance)?;
-    let forecast = job.forecast(&open)?;
+    let forecast = job.forecast(&open, &mut provenance)?;
     log_remarks(&provenance);
-    job.on_first_rank(|| console::print(plan(&job.case, &open, &forecast).join("\n"))).map(drop)
+    job.on_first_rank(|| console::print(plan(&job.case, &open, &forecast, &provenance).join("\n"))).map(drop)
 }
 
-fn plan(case: &Case, open: &OpenCase, forecast: &Forecast) -> Vec<String> {
+fn plan(case: &Case, open: &OpenCase, forecast: &Forecast, provenance: &Provenance) -> Vec<String> {
     let (problem, Forecast { leaves, order, .. }) = (&open.problem, forecast);
     let (dim, tolerance) = (problem.domain.dim, case.settings.tolerance);
     let equation = serde_json::json!(problem.equation);
     let boundary = if problem.periodic { "periodic" } else { "free space" };
-    let fields: Vec<String> = problem.fields.iter().map(word).collect();
+    let fields = open.field_names();
     let levels = || leaves.iter().map(|leaf| leaf.level);
     let targets: usize = open.targets.iter().map(TargetPoints::count).sum();
     let mut lines = vec![
@@ -44,12 +44,21 @@ fn plan(case: &Case, open: &OpenCase, forecast: &Forecast) -> Vec<String> {
             case.output.display()
         ),
     ];
+    if let Some((scattering, record)) = open.scattering.as_ref().zip(provenance.scattering.as_ref()) {
+        lines.push(format!(
+            "GMRES: {} incident field(s), restarted every {} iterations, in {} of Krylov vectors on all ranks together",
+            scattering.incident.len(),
+            record.restart,
+            DecimalBytes(record.krylov_bytes)
+        ));
+    }
     let mut owned = vec![0; forecast.host_bytes.len()];
     leaves.iter().for_each(|leaf| owned[leaf.rank] += 1);
     for (rank, count) in owned.iter().enumerate() {
         let [host, device] = [&forecast.host_bytes, &forecast.device_bytes].map(|b| DecimalBytes(b[rank]));
         lines.push(format!("rank {rank}: {count} leaves, memory {host} on the host and {device} on the device"));
     }
-    lines.push("The tree resolves the source; a run refines it further if the field needs that.".into());
+    let resolved = if open.scattering.is_some() { "contrast and the wavelength" } else { "source" };
+    lines.push(format!("The tree resolves the {resolved}; a run refines it further if the field needs that."));
     lines
 }

@@ -95,7 +95,10 @@ impl Job {
     }
 
     /// Builds the source's tree, and predicts the memory for a solve.
-    pub fn forecast(&self, open: &OpenCase) -> Result<Forecast> {
+    pub fn forecast(&self, open: &OpenCase, provenance: &mut Provenance) -> Result<Forecast> {
+        if let Some(scattering) = &open.scattering {
+            return self.forecast_scattering(open, scattering, provenance);
+        }
         let targets: Vec<_> = open.targets.iter().map(|set| set as &dyn TargetPoints).collect();
         solve::forecast(&self.machine, &open.problem, &self.case.settings, &*open.source.source, &targets)
             .map_err(|error| self.locate(error))
@@ -111,7 +114,7 @@ impl Job {
         Ok((writer, Temporary::register(Path::new(OsStr::from_bytes(&name)))))
     }
 
-    fn locate(&self, error: Error) -> Error {
+    pub fn locate(&self, error: Error) -> Error {
         self.case.document.locate(error)
     }
 }

@@ -12,6 +12,7 @@ mod job;
 mod nodes;
 mod plot;
 mod run;
+mod scattering;
 
 use crate::comm::{Comm, Launcher, Session};
 use crate::{Error, Result};

@@ -28,7 +28,8 @@ pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
     let path = arguments.output.clone().unwrap_or_else(|| job.case.output.with_extension("nodes.h5"));
     let mut provenance = Provenance::new(&job.case, &job.machine);
     let open = job.open(Case::open_for_tree, Some(&path), &mut provenance)?;
-    let Forecast { leaves, order, .. } = job.forecast(&open)?;
+    let Forecast { leaves, order, .. } = job.forecast(&open, &mut provenance)?;
+    provenance.scattering = None;
     let (dim, report) = (open.problem.domain.dim, &mut provenance.report);
     (report.leaves, report.order) = (leaves.len(), order);
     report.nodes = leaves.len() * order.pow(dim as u32);

@@ -13,12 +13,15 @@ use std::time::Instant;
 pub struct Arguments {
     #[command(flatten)]
     case: CaseArguments,
+    /// Go on from a scattering case's <stem>.checkpoint, if there is one
+    #[arg(long)]
+    resume: bool,
 }
 
 pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
     let job = Job::start(comm, &arguments.case)?;
     let mut provenance = Provenance::new(&job.case, &job.machine);
-    match solve_and_write(&job, &mut provenance) {
+    match solve_and_write(&job, arguments.resume, &mut provenance) {
         Ok(()) => {
             log_remarks(&provenance);
             text::summary(&provenance.record(None)).iter().for_each(|line| log::info!("{line}"));
@@ -30,13 +33,21 @@ pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
     }
 }
 
-fn solve_and_write(job: &Job, provenance: &mut Provenance) -> Result<()> {
+fn solve_and_write(job: &Job, resume: bool, provenance: &mut Provenance) -> Result<()> {
     let open = job.open(Case::open, Some(&job.case.output), provenance)?;
-    let plan = job.solve(&open, provenance)?;
-    write(job, &open, &plan, provenance)
+    let Some(scattering) = &open.scattering else {
+        if resume {
+            return Err(Error::Input("--resume is for a case with [scattering]; no other writes a checkpoint".into()));
+        }
+        return write(job, &open, &mut job.solve(&open, provenance)?, provenance);
+    };
+    let mut checkpoint = job.checkpoint(&open, scattering, resume, provenance)?;
+    write(job, &open, &mut job.scatter(&open, scattering, Some(&mut checkpoint), provenance)?, provenance)?;
+    checkpoint.remove(&job.machine.comm);
+    Ok(())
 }
 
-fn write(job: &Job, open: &OpenCase, computed: &dyn Computed, provenance: &mut Provenance) -> Result<()> {
+fn write(job: &Job, open: &OpenCase, computed: &mut dyn Computed, provenance: &mut Provenance) -> Result<()> {
     let (comm, dim, started) = (&job.machine.comm, open.problem.domain.dim, Instant::now());
     let (writer, _guard) = job.begin_result(&job.case.output)?;
     let leaves = computed.leaves();
@@ -49,6 +60,7 @@ fn write(job: &Job, open: &OpenCase, computed: &dyn Computed, provenance: &mut P
     for set in &open.targets {
         evaluating += store_targets(comm, writer.as_ref(), computed, set, dim)?;
     }
+    computed.store_more(comm, writer.as_ref(), dim)?;
     if open.problem.volume {
         store_volume(comm, writer.as_ref(), computed, dim)?;
     }

@@ -15,6 +15,9 @@ mod solver;
 mod survey;
 mod weights;
 
+pub use memory::Need;
+pub use points::Applied;
 pub use problem::{Problem, Settings};
 pub use report::{FieldShape, Forecast, Leaf, Refusal, Report, WarmCalls};
 pub use solution::{Solution, TargetPoints, forecast};
+pub use solver::Solver;

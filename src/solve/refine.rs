@@ -33,7 +33,7 @@ impl Surveys {
 impl Solver<'_> {
     /// Collective. Returns the worst leaf's error as a share of the tolerance. With `guess` the
     /// fields' sizes follow the source as it comes into view.
-    pub(super) fn resolve_source(&mut self, source: &dyn Source, guess: bool) -> Result<f64> {
+    pub fn resolve_source(&mut self, source: &dyn Source, guess: bool) -> Result<f64> {
         let (started, progress) = (Instant::now(), Progress::start("tree", None));
         let worst = loop {
             progress.set(0, &format!("{} leaves", self.tree.leaves.len()));
@@ -41,14 +41,7 @@ impl Solver<'_> {
             if guess {
                 self.guess_sizes();
             }
-            let sensitivities = self.sensitivities(source);
-            let excess = |leaf: &Key| {
-                let pairs = self.demands.iter().zip(&sensitivities[leaf.depth as usize]);
-                pairs
-                    .map(|(demand, sensitivity)| demand.excess(sensitivity.error(&self.surveys.of(*leaf))))
-                    .fold(0.0, f64::max)
-            };
-            let excesses: Vec<f64> = self.tree.leaves.iter().map(excess).collect();
+            let excesses = self.excesses_of(&self.surveys, source);
             let marked = self.tree.leaves.iter().zip(&excesses).filter(|(_, excess)| **excess > SOURCE_SHARE);
             if !self.split(marked.map(|(leaf, _)| *leaf).collect())? {
                 break excesses.into_iter().zip(self.tree.leaves.iter().copied()).max_by(|a, b| a.0.total_cmp(&b.0));
@@ -62,8 +55,18 @@ impl Solver<'_> {
         Ok(excess)
     }
 
+    /// Each leaf's error as a share of the tolerance.
+    pub fn excesses_of(&self, surveys: &Surveys, source: &dyn Source) -> Vec<f64> {
+        let sensitivities = self.sensitivities(source);
+        let excess = |leaf: &Key| {
+            let pairs = self.demands.iter().zip(&sensitivities[leaf.depth as usize]);
+            pairs.map(|(demand, sensitivity)| demand.excess(sensitivity.error(&surveys.of(*leaf)))).fold(0.0, f64::max)
+        };
+        self.tree.leaves.iter().map(excess).collect()
+    }
+
     /// Splits those of the leaves that may be split, and says whether there were any.
-    pub(super) fn split(&mut self, mut leaves: Vec<Key>) -> Result<bool> {
+    pub fn split(&mut self, mut leaves: Vec<Key>) -> Result<bool> {
         let lattice = &self.tree.lattice;
         leaves.retain(|&leaf| lattice.level(leaf) < self.settings.max_level && leaf.depth < MOST_DEPTH);
         if leaves.is_empty() {
@@ -75,7 +78,7 @@ impl Solver<'_> {
     }
 
     /// The refusal for a leaf that needs splitting and may not be split.
-    pub(super) fn too_shallow(&mut self, what: &str, leaf: Key, excess: f64) -> Error {
+    pub fn too_shallow(&mut self, what: &str, leaf: Key, excess: f64) -> Error {
         let (region, error) = (self.tree.lattice.region(leaf), excess * self.settings.tolerance);
         self.report.estimated_error = error;
         let centre: Vec<String> =

@@ -3,13 +3,14 @@
 use super::Solution;
 use super::points::Applied;
 use super::refine::Surveys;
-use super::solver::sample;
+use super::solver::{Solver, sample};
 use super::survey::{Survey, Surveyor, Words};
 use crate::Result;
 use crate::math::legendre::GaussRule;
 use crate::source::Source;
 use crate::tree::Partition;
 use rayon::prelude::*;
+use std::ops::Range;
 
 impl<'m> Solution<'m> {
     /// Collective. Replaces the fields by those of `source`, which is sampled on this rank's leaves
@@ -37,22 +38,14 @@ impl<'m> Solution<'m> {
         self.solver.source_means().1 == 0.0
     }
 
-    /// Collective. Each rank surveys the leaves that it holds, with nothing left to search for.
+    /// Collective. Surveys the leaves where the ranks hold them.
     fn survey_own(&self, source: &dyn Source) -> Result<Surveys> {
         let (solver, machine, tree) = (&self.solver, self.solver.machine, &self.solver.tree);
         let own = match self.applied.first() {
             Some(applied) => applied.operator.plan.boxes.leaves.clone(),
             None => Partition::new(tree, &solver.weights).range(machine.comm.rank()),
         };
-        let surveyor = Surveyor::new(source, tree.lattice.dim(), solver.order);
-        let survey = |scratch: &mut _, leaf: &_| {
-            surveyor.survey(&tree.lattice.region(*leaf), 0.0, scratch).map(Survey::to_words)
-        };
-        let found: Vec<Result<Words>> =
-            machine.pool.install(|| tree.leaves[own].par_iter().map_init(|| surveyor.scratch(), survey).collect());
-        let found: Vec<Words> = machine.comm.agree(found.into_iter().collect())?;
-        let all = machine.comm.all_gather(&found).into_iter().map(Survey::from_words);
-        Ok(Surveys(tree.leaves.iter().copied().zip(all).collect()))
+        solver.survey_leaves(own, source)
     }
 
     /// Collective. Applies one of the operators again.
@@ -64,5 +57,21 @@ impl<'m> Solution<'m> {
         solver.machine.comm.agree(loaded)?;
         self.applied.push(solver.apply(operator)?);
         Ok(())
+    }
+}
+
+impl Solver<'_> {
+    /// Collective. Each rank surveys its `own` leaves, with nothing left to search for.
+    pub fn survey_leaves(&self, own: Range<usize>, source: &dyn Source) -> Result<Surveys> {
+        let (machine, tree) = (self.machine, &self.tree);
+        let surveyor = Surveyor::new(source, tree.lattice.dim(), self.order);
+        let survey = |scratch: &mut _, leaf: &_| {
+            surveyor.survey(&tree.lattice.region(*leaf), 0.0, scratch).map(Survey::to_words)
+        };
+        let found: Vec<Result<Words>> =
+            machine.pool.install(|| tree.leaves[own].par_iter().map_init(|| surveyor.scratch(), survey).collect());
+        let found: Vec<Words> = machine.comm.agree(found.into_iter().collect())?;
+        let all = machine.comm.all_gather(&found).into_iter().map(Survey::from_words);
+        Ok(Surveys(tree.leaves.iter().copied().zip(all).collect()))
     }
 }

@@ -3,10 +3,10 @@
 use super::points::Applied;
 use super::record::{inner_leaves, profile};
 use super::solver::Solver;
-use super::{FieldShape, Forecast, Leaf, Problem, Refusal, Report, Settings, WarmCalls};
+use super::{FieldShape, Forecast, Leaf, Need, Problem, Refusal, Report, Settings, WarmCalls};
 use crate::Result;
 use crate::engine::{Pool, peak};
-use crate::fmm::Coefficients;
+use crate::fmm::{Coefficients, Plan};
 use crate::kernel::Field;
 use crate::machine::Machine;
 use crate::math::polynomial::differentiate;
@@ -34,17 +34,23 @@ pub fn forecast(
     let mut solver = Solver::new(machine, problem, settings, source, targets)?;
     solver.prepare(source)?;
     let (plans, needs) = solver.plan(0)?;
-    Ok(Forecast {
-        leaves: inner_leaves(&plans[0].tree, &plans[0].partition),
-        order: solver.order,
-        host_bytes: needs.iter().map(|need| need.host as u64).collect(),
-        device_bytes: needs.iter().map(|need| need.device as u64).collect(),
-    })
+    Ok(Forecast::new(&plans[0], &needs))
+}
+
+impl Forecast {
+    pub fn new(plan: &Plan, needs: &[Need]) -> Self {
+        Self {
+            leaves: inner_leaves(&plan.tree, &plan.partition),
+            order: plan.scheme.order,
+            host_bytes: needs.iter().map(|need| need.host as u64).collect(),
+            device_bytes: needs.iter().map(|need| need.device as u64).collect(),
+        }
+    }
 }
 
 pub struct Solution<'m> {
-    pub(super) solver: Solver<'m>,
-    pub(super) applied: Vec<Applied<'m>>,
+    pub solver: Solver<'m>,
+    pub applied: Vec<Applied<'m>>,
     /// The slots of this rank's leaves that are in the domain, and the first one's number there.
     pub(super) inner: Vec<usize>,
     first: usize,
@@ -66,7 +72,7 @@ impl<'m> Solution<'m> {
         Self::conclude(solver, outcome, source.is_complex())
     }
 
-    pub(super) fn conclude(
+    pub fn conclude(
         mut solver: Solver<'m>,
         outcome: Result<Vec<Applied<'m>>>,
         complex_source: bool,

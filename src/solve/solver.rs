@@ -201,6 +201,12 @@ impl<'m> Solver<'m> {
         let started = Instant::now();
         operator.apply(None)?;
         self.report.seconds.first_call += started.elapsed().as_secs_f64();
+        self.assess(operator)
+    }
+
+    /// Collective. Measures the fields of an operator that has been applied.
+    pub fn assess(&mut self, operator: Operator<'m>) -> Result<Applied<'m>> {
+        let comm = &self.machine.comm;
         comm.agree(operator.download())?;
         let is_own = |demand: &Demand| demand.green.terms == operator.plan.scheme.green.terms;
         let gradient = self.demands.iter().any(|demand| is_own(demand) && demand.is_gradient());

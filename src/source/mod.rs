@@ -19,7 +19,7 @@ pub use expression::{Expression, constant};
 pub use gaussians::{Gaussian, Gaussians};
 pub use grid::{AxisOrder, Grid, GridOptions, Interpolation, Sampling};
 pub use piecewise::Piecewise;
-pub use survey::Survey;
+pub use survey::{Survey, by_sampling as survey_by_sampling};
 
 use crate::Result;
 use crate::math::legendre::GaussRule;

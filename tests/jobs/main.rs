@@ -5,3 +5,4 @@ mod common;
 mod guides;
 mod library;
 mod results;
+mod scattering;

@@ -3,6 +3,7 @@
 mod document;
 pub mod hints;
 mod kernel;
+mod scattering;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -11,10 +12,14 @@ mod variables;
 pub use document::Document;
 
 use super::data::{OpenSource, SourceTable, TargetSet, TargetTable};
+use crate::kernel::{Equation, Field};
 use crate::machine::Request;
 use crate::region::Region;
+use crate::scatter::{Scattering, WaveField};
 use crate::solve::{Problem, Settings};
 use crate::{Error, Result};
+use scattering::ScatteringTable;
+use serde_json::json;
 use std::path::{Path, PathBuf};
 use tables::{Background, Boundary, CaseTable};
 
@@ -29,14 +34,17 @@ pub struct Case {
     pub shared: String,
     table: CaseTable,
     domain: Option<Region>,
-    equation: crate::kernel::Equation,
+    equation: Equation,
 }
 
 /// A case's problem, with its data read.
 pub struct OpenCase {
     pub problem: Problem,
-    pub source_table: SourceTable,
+    /// The name and the keys of `[source]` or `[scattering]`.
+    pub table: (&'static str, serde_json::Value),
+    /// The density or, with `scattering`, the contrast.
     pub source: OpenSource,
+    pub scattering: Option<Scattering>,
     pub targets: Vec<TargetSet>,
 }
 
@@ -73,36 +81,102 @@ impl Case {
 
     /// Reads the source and the targets, and checks the problem as a whole.
     pub fn open(&self) -> Result<OpenCase> {
-        let missing = || self.document.error("", "[source] is missing");
-        self.open_with(self.table.source.clone().ok_or_else(missing)?)
+        match (&self.table.source, &self.table.scattering) {
+            (Some(table), None) => self.open_source(table),
+            (None, Some(table)) => self.open_scattering(table),
+            (None, None) => Err(self.document.error("", "[source] is missing")),
+            _ => Err(self.document.error("scattering", "takes the place of [source]; remove one of them")),
+        }
+    }
+
+    /// The part of the case that a checkpoint must share with a run that goes on from it.
+    pub fn identity(&self) -> String {
+        let mut root: toml::Table = format!("case = {}", self.shared).parse().expect("the text came from a table");
+        let mut forget = |table: &str, keys: &[&str]| {
+            let table = root["case"]
+                .as_table_mut()
+                .and_then(|case| case.entry(table).or_insert_with(|| toml::Table::new().into()).as_table_mut());
+            table.into_iter().for_each(|table| table.retain(|key, _| !keys.contains(&key)));
+        };
+        forget("scattering", &ScatteringTable::FREE_KEYS);
+        forget("output", &["file"]);
+        root.to_string()
     }
 
     /// The same, but a case without a source has a source of zero.
     pub fn open_for_tree(&self) -> Result<OpenCase> {
-        use crate::kernel::Equation::{BiotSavart, Stokes};
-        let (None, Some(Region { dim, .. })) = (&self.table.source, self.domain) else {
+        use Equation::{BiotSavart, Stokes};
+        let (None, None, Some(Region { dim, .. })) = (&self.table.source, &self.table.scattering, self.domain) else {
             return self.open();
         };
         let is_vector = matches!((self.equation, dim), (Stokes { .. }, _) | (BiotSavart, 3));
         let rank = u32::from(is_vector) + u32::from(self.table.kernel.dipole);
         let zeros = vec!["0"; dim.pow(rank)];
-        self.open_with(self.document.typed(toml::toml! { expression = zeros }.into())?)
+        self.open_source(&self.document.typed(toml::toml! { expression = zeros }.into())?)
     }
 
-    fn open_with(&self, source_table: SourceTable) -> Result<OpenCase> {
+    fn open_source(&self, table: &SourceTable) -> Result<OpenCase> {
+        let known = [Field::Potential, Field::Velocity, Field::Gradient, Field::Pressure];
+        let fields =
+            self.table.output.choose(&self.document, &known, &[self.equation.field()], "needs [scattering]")?;
+        self.complete(("source", json!(table)), self.read("source", table)?, fields)
+    }
+
+    fn open_scattering(&self, table: &ScatteringTable) -> Result<OpenCase> {
+        let (document, CaseTable { domain, kernel, output, .. }) = (&self.document, &self.table);
+        let Equation::Helmholtz { wavenumber: [_, damping] } = self.equation else {
+            return Err(document.error("kernel.name", "[scattering] needs `helmholtz`"));
+        };
+        let misplaced = [
+            ("kernel.scale", kernel.scale.is_some_and(|scale| scale.0 != 1.0)),
+            ("kernel.dipole", kernel.dipole),
+            ("domain.boundary", domain.boundary == Boundary::Periodic),
+        ];
+        if let Some((key, _)) = misplaced.into_iter().find(|(_, is_set)| *is_set) {
+            return Err(document.error(key, "must keep its default with [scattering]"));
+        }
+        let known = [WaveField::Total, WaveField::Scattered];
+        let fields = output.choose(
+            document,
+            &known,
+            &known,
+            "is no field of [scattering], which gives `total` and `scattered`",
+        )?;
+        let (key, medium) = table.medium(document)?;
+        let contrast = table.contrast(document, self.read(key, medium)?)?;
+        let scattering = table.open(document, contrast.domain.dim, fields)?;
+        if damping != 0.0 && !scattering.directions.is_empty() {
+            return Err(document.error("scattering.directions", "a far-field pattern needs a real kernel.wavenumber"));
+        }
+        let mut keys = json!(table);
+        crate::io::provenance::join(&mut keys, &json!(scattering.limits));
+        Ok(OpenCase {
+            scattering: Some(scattering),
+            ..self.complete(("scattering", keys), contrast, vec![Field::Potential])?
+        })
+    }
+
+    fn read(&self, key: &str, table: &SourceTable) -> Result<OpenSource> {
+        let periodic = self.table.domain.boundary == Boundary::Periodic;
+        table.open(key, self.folder(), self.domain, periodic).map_err(|error| self.document.locate(error))
+    }
+
+    fn complete(
+        &self,
+        table: (&'static str, serde_json::Value),
+        source: OpenSource,
+        fields: Vec<Field>,
+    ) -> Result<OpenCase> {
         let CaseTable { domain, kernel, output, targets, .. } = &self.table;
         let locate = |error: Error| self.document.locate(error);
-        let periodic = domain.boundary == Boundary::Periodic;
-        let source = source_table.open("source", self.folder(), self.domain, periodic);
-        let source = source.map_err(locate)?;
         let problem = Problem {
             domain: source.domain,
-            periodic,
+            periodic: domain.boundary == Boundary::Periodic,
             neutralize: domain.background == Some(Background::Neutralize),
             equation: self.equation,
             scale: kernel.scale.map_or(1.0, |scale| scale.0),
             dipole: kernel.dipole,
-            fields: output.fields.clone().unwrap_or_else(|| vec![main_field(self.equation)]),
+            fields,
             volume: output.volume,
         };
         problem.validate(&self.settings, source.source.components()).map_err(locate)?;
@@ -111,11 +185,19 @@ impl Case {
                 .map_err(|error| self.document.locate_at(&format!("targets[{index}]"), error))
         };
         let targets = targets.iter().enumerate().map(open).collect::<Result<_>>()?;
-        Ok(OpenCase { problem, source_table, source, targets })
+        Ok(OpenCase { problem, table, source, scattering: None, targets })
     }
 }
 
 impl OpenCase {
+    /// The names of the fields that are asked for.
+    pub fn field_names(&self) -> Vec<String> {
+        match &self.scattering {
+            Some(scattering) => scattering.fields.iter().map(super::word).collect(),
+            None => self.problem.fields.iter().map(super::word).collect(),
+        }
+    }
+
     /// Every data file that was read.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         let of_targets = self.targets.iter().filter_map(|set| set.input.as_deref());
@@ -147,13 +229,5 @@ fn check_names(targets: &[TargetTable], document: &Document) -> Result<()> {
             Err(document.error(&format!("targets[{index}].name"), &cause))
         }
         None => Ok(()),
-    }
-}
-
-fn main_field(equation: crate::kernel::Equation) -> crate::kernel::Field {
-    use crate::kernel::{Equation, Field};
-    match equation {
-        Equation::Stokes { .. } | Equation::BiotSavart => Field::Velocity,
-        _ => Field::Potential,
     }
 }

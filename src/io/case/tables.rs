@@ -2,14 +2,14 @@
 
 use super::Document;
 use super::kernel::KernelTable;
+use super::scattering::ScatteringTable;
 use crate::Result;
 use crate::io::backend::BackendTable;
 use crate::io::data::{Integer, Number, SourceTable, TargetTable};
-use crate::kernel::Field;
 use crate::machine::FarField;
 use crate::region::Region;
 use crate::solve::Settings;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 #[derive(Deserialize)]
@@ -19,6 +19,7 @@ pub struct CaseTable {
     pub domain: DomainTable,
     pub kernel: KernelTable,
     pub source: Option<SourceTable>,
+    pub scattering: Option<ScatteringTable>,
     #[serde(default)]
     pub solver: SolverTable,
     #[serde(default)]
@@ -104,7 +105,7 @@ impl SolverTable {
     }
 }
 
-fn count<T: TryFrom<i64>>(value: Option<Integer>, key: &str, document: &Document) -> Result<Option<T>> {
+pub fn count<T: TryFrom<i64>>(value: Option<Integer>, key: &str, document: &Document) -> Result<Option<T>> {
     let Some(Integer(value)) = value else { return Ok(None) };
     let fault = if value < 0 { "negative" } else { "far too large" };
     T::try_from(value).map(Some).map_err(|_| document.error(key, &format!("{value} is {fault}")))
@@ -114,8 +115,19 @@ fn count<T: TryFrom<i64>>(value: Option<Integer>, key: &str, document: &Document
 #[serde(default, deny_unknown_fields)]
 pub struct OutputTable {
     pub file: PathBuf,
-    pub fields: Option<Vec<Field>>,
+    pub fields: Option<Vec<FieldName>>,
     pub volume: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FieldName {
+    Potential,
+    Velocity,
+    Gradient,
+    Pressure,
+    Total,
+    Scattered,
 }
 
 impl Default for OutputTable {
@@ -125,6 +137,21 @@ impl Default for OutputTable {
 }
 
 impl OutputTable {
+    /// The fields that are named, each of which must be one of `known`, or else `default`.
+    pub fn choose<T: Copy + Serialize>(
+        &self,
+        document: &Document,
+        known: &[T],
+        default: &[T],
+        cause: &str,
+    ) -> Result<Vec<T>> {
+        let find = |name: String| {
+            let found = known.iter().copied().find(|field| crate::io::word(field) == name);
+            found.ok_or_else(|| document.error("output.fields", &format!("`{name}` {cause}")))
+        };
+        self.fields.as_ref().map_or(Ok(default.to_vec()), |names| names.iter().map(crate::io::word).map(find).collect())
+    }
+
     pub fn check(&self, document: &Document) -> Result<()> {
         if self.file.file_name().is_none() || self.file.to_string_lossy().ends_with('/') {
             return Err(document.error("output.file", "needs the name of a file"));

@@ -11,6 +11,7 @@ mod h5;
 mod lattice;
 mod npy;
 mod number;
+mod random;
 mod source;
 mod targets;
 #[cfg(test)]
@@ -18,7 +19,7 @@ mod tests;
 
 pub use cube::{Atom, CubeHeader};
 pub use density::OpenSource;
-pub use either::TextOr;
+pub use either::{Text, TextOr};
 pub use lattice::Lattice;
 pub use number::{Integer, Number};
 pub use source::SourceTable;
@@ -29,7 +30,7 @@ use crate::{Error, Result};
 use std::fmt::Display;
 
 /// The point that a list of `dim` numbers stands for.
-fn coordinates(numbers: &[Number], dim: usize, name: impl Display) -> Result<Point> {
+pub fn coordinates(numbers: &[Number], dim: usize, name: impl Display) -> Result<Point> {
     if numbers.len() != dim {
         let count = numbers.len();
         return Err(Error::Input(format!("{name} has {count} coordinates in a {dim}D domain")));

@@ -8,6 +8,7 @@ use super::file::{self, fault};
 use super::gaussians::{self, GaussianTable};
 use super::h5::H5;
 use super::npy::Npy;
+use super::random::RandomTable;
 use crate::region::Region;
 use crate::source::{Array, AxisOrder, Expression, Grid, GridOptions, Interpolation, Piecewise, Sampling};
 use crate::{Error, Result};
@@ -22,6 +23,8 @@ pub struct SourceTable {
     expression: Option<TextOr<Vec<Text>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     gaussians: Option<TextOr<Vec<GaussianTable>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    random: Option<RandomTable>,
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,12 +45,13 @@ impl SourceTable {
     /// Opens the density that stands under `key` in a case file in `folder`.
     pub fn open(&self, key: &str, folder: &Path, domain: Option<Region>, periodic: bool) -> Result<OpenSource> {
         let setting = Setting { folder, domain, periodic };
-        let (part, opened) = match (&self.expression, &self.gaussians, &self.file) {
-            (Some(texts), None, None) => ("expression", self.open_expression(key, texts, setting)),
-            (None, Some(terms), None) => ("gaussians", self.open_gaussians(terms, setting)),
-            (None, None, Some(file)) => ("file", self.open_file(&folder.join(file), setting)),
+        let (part, opened) = match (&self.expression, &self.gaussians, &self.random, &self.file) {
+            (Some(texts), None, None, None) => ("expression", self.open_expression(key, texts, setting)),
+            (None, Some(terms), None, None) => ("gaussians", self.open_gaussians(terms, setting)),
+            (None, None, Some(bumps), None) => ("random", self.open_random(bumps, setting)),
+            (None, None, None, Some(file)) => ("file", self.open_file(&folder.join(file), setting)),
             _ => {
-                let cause = "give exactly one of `expression`, `gaussians` and `file`";
+                let cause = "give exactly one of `expression`, `gaussians`, `random` and `file`";
                 return Err(Error::Input(format!("{key}: {cause}")));
             }
         };
@@ -91,6 +95,12 @@ impl SourceTable {
                 setting.ready(gaussians::from_file(&path, domain.dim)?, domain, vec![path])
             }
         })
+    }
+
+    fn open_random(&self, bumps: &RandomTable, setting: Setting) -> Result<OpenSource> {
+        self.allow("random bumps", &[])?;
+        let domain = setting.domain()?;
+        Ok(setting.ready(bumps.open(domain.dim)?, domain, vec![]))
     }
 
     fn open_file(&self, path: &Path, setting: Setting) -> Result<OpenSource> {

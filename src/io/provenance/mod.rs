@@ -10,6 +10,7 @@ use super::case::{Case, OpenCase};
 use super::result::FORMAT_VERSION;
 use super::sha256;
 use crate::machine::Machine;
+use crate::scatter::Record;
 use crate::solve::{Report, TargetPoints, WarmCalls};
 use crate::{Error, Result};
 use privacy::Paths;
@@ -21,6 +22,7 @@ use sha2::{Digest, Sha256};
 pub struct Provenance {
     pub report: Report,
     pub warm: WarmCalls,
+    pub scattering: Option<Record>,
     /// Evaluating the fields at targets.
     pub target_seconds: Option<f64>,
     pub write_seconds: Option<f64>,
@@ -65,7 +67,7 @@ impl Provenance {
         let dim = problem.domain.dim;
         let mut kernel = json!(problem.equation);
         join(&mut kernel, &json!({ "scale": problem.scale, "dipole": problem.dipole }));
-        let mut source = json!(open.source_table);
+        let (key, mut source) = open.table.clone();
         self.paths.hide_in_table(&mut source, case.folder());
         let targets = open.targets.iter().map(|set| {
             let file = set.input.as_deref().map(|path| self.paths.hide(path));
@@ -82,12 +84,24 @@ impl Provenance {
                 "background": problem.neutralize.then_some("neutralize"),
             },
             "kernel": kernel,
-            "source": source,
+            key: source,
             "solver": self.parameters["solver"],
             "targets": targets.collect::<Vec<_>>(),
-            "output": { "fields": problem.fields, "volume": problem.volume },
+            "output": { "fields": open.field_names(), "volume": problem.volume },
         });
         Ok(())
+    }
+
+    /// Logs a warning now, and keeps it.
+    pub fn warn(&mut self, warning: String) {
+        log::warn!("{warning}");
+        self.warnings.push(warning);
+    }
+
+    /// A digest of the version, the case and its data. It is whole on rank 0 alone.
+    pub fn fingerprint(&self, case: &Case) -> Vec<u8> {
+        let data: Vec<_> = self.inputs[1..].iter().map(|input| &input["sha256"]).collect();
+        Sha256::digest(json!([version(), case.identity(), data]).to_string()).to_vec()
     }
 
     /// The record as `volx info --json` prints it.
@@ -103,14 +117,18 @@ impl Provenance {
         for (index, rank) in ranks.iter_mut().enumerate() {
             join(rank, self.report.ranks.get(index).unwrap_or(&json!({ "leaves": 0 })));
         }
+        let in_solve = self.scattering.as_ref().filter(|_| self.warm.seconds.is_empty());
+        let warm = in_solve.map_or(&self.warm.seconds, |scattering| &scattering.warm_calls);
         let seconds = json!({
-            "warm-median": median(&self.warm.seconds),
-            "warm-series": self.warm.seconds,
+            "warm-median": median(warm),
+            "warm-series": warm,
+            "gmres": self.scattering.as_ref().map(|scattering| scattering.seconds),
             "targets": self.target_seconds,
             "write": self.write_seconds,
         });
         join(&mut record["seconds"], &seconds);
         let rest = json!({
+            "scattering": self.scattering,
             "ranks": ranks,
             "warnings": scrub(&[&self.warnings[..], &self.report.warnings].concat()),
             "notes": scrub(&self.notes),
@@ -127,7 +145,7 @@ impl Provenance {
 }
 
 /// Adds the keys of one object to another.
-fn join(object: &mut Value, more: &Value) {
+pub fn join(object: &mut Value, more: &Value) {
     for (key, value) in more.as_object().into_iter().flatten() {
         object[key] = value.clone();
     }

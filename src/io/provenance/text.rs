@@ -18,6 +18,18 @@ pub fn summary(record: &Value) -> Vec<String> {
         let [source, energy] = ["source", "energy"].map(|key| number(&integrals[key]));
         lines.push(format!("integral of the source {source:.10e}, energy {energy:.10e}"));
     }
+    if let Some(waves) = record["scattering"]["incident-fields"].as_array() {
+        let iterations: usize = waves.iter().filter_map(|wave| wave["history"].as_array()).map(Vec::len).sum();
+        let residual = waves.iter().map(|wave| number(&wave["residual"])).fold(0.0, f64::max);
+        let allowed = number(&record["scattering"]["allowed-error"]);
+        lines[1] += &format!(", which allows a scattering field {allowed:.1e}");
+        lines.push(match waves.len() {
+            1 => format!("GMRES: {iterations} iterations, true residual {residual:.1e}"),
+            count => format!(
+                "GMRES: {iterations} iterations for {count} incident fields, largest true residual {residual:.1e}"
+            ),
+        });
+    }
     let phases = record["seconds"].as_object().into_iter().flatten();
     let seconds: Vec<String> =
         phases.filter_map(|(name, value)| Some(format!("{name} {}", time(value.as_f64()?)))).collect();

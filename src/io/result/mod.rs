@@ -4,6 +4,7 @@ mod array;
 mod quantity;
 mod read;
 mod resample;
+mod scattered;
 mod stream;
 mod write;
 
@@ -13,6 +14,9 @@ pub use read::{ResultFile, StoredTargets, StoredTree};
 pub use resample::resample;
 pub use stream::{Computed, store_targets, store_volume};
 pub use write::{Hdf5Output, ResultWriter};
+
+/// The group that holds a scattering problem's far-field pattern.
+const FAR_FIELD: &str = "far-field";
 
 /// Raised only by a change that an older reader would misread.
 pub const FORMAT_VERSION: i32 = 1;

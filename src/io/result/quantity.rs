@@ -44,8 +44,10 @@ impl Quantity {
 
 /// A name for each double in a value: `gradient_x_re`, `gradient_x_im`, `gradient_y_re` ...
 pub fn column_names(field: &str, shape: &FieldShape) -> Vec<String> {
+    // A scattering field's axis numbers the incident fields.
+    let is_spatial = !["total", "scattered", "pattern"].contains(&field);
     let axis = |&length: &usize| match length {
-        0..=3 => ["x", "y", "z"][..length].iter().map(|&name| name.to_owned()).collect(),
+        0..=3 if is_spatial => ["x", "y", "z"][..length].iter().map(|&name| name.to_owned()).collect(),
         _ => (0..length).map(|index| index.to_string()).collect(),
     };
     let parts = shape.complex.then(|| vec!["re".to_owned(), "im".to_owned()]);

@@ -1,6 +1,6 @@
 //! Reading a result file back.
 
-use super::{Array, FORMAT_VERSION, Quantity, cause};
+use super::{Array, FAR_FIELD, FORMAT_VERSION, Quantity, cause};
 use crate::io::case::hints;
 use crate::io::data::{Atom, Lattice};
 use crate::io::sha256;
@@ -113,12 +113,17 @@ impl ResultFile {
         fields.map_err(|error| self.damaged(error))
     }
 
-    /// The set of targets with this name or, given none, the only one.
+    /// The set of targets with this name or, given none, the only one. A far-field pattern counts
+    /// as a set whose points are its directions.
     pub fn targets(&self, name: Option<&str>) -> Result<StoredTargets> {
         self.require_success()?;
         let names = self.file.group("targets").and_then(|group| group.member_names());
         let names = names.unwrap_or_default();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        let means_pattern = name.map_or(names.is_empty(), |name| name == FAR_FIELD && !names.contains(&name));
+        if let Some(group) = self.file.group(FAR_FIELD).ok().filter(|_| means_pattern) {
+            return read_targets(&group, FAR_FIELD, "directions", vec!["pattern".into()]).map_err(|e| self.damaged(e));
+        }
         let name = match (name, &names[..]) {
             (_, []) => return Err(self.error("it holds no targets; add [[targets]] to the case")),
             (None, [only]) => only,
@@ -129,7 +134,7 @@ impl ResultFile {
             }
         };
         let group = self.file.group(&format!("targets/{name}")).map_err(|e| self.damaged(e))?;
-        read_targets(&group, name, self.in_order(&group)?).map_err(|error| self.damaged(error))
+        read_targets(&group, name, "points", self.in_order(&group)?).map_err(|error| self.damaged(error))
     }
 
     /// The quantity with this name among `fields`, whose values have the shapes that `shape` gives.
@@ -207,8 +212,8 @@ impl ResultFile {
     }
 }
 
-fn read_targets(group: &hdf5::Group, name: &str, fields: Vec<String>) -> hdf5::Result<StoredTargets> {
-    let mut shape = group.dataset("points")?.shape();
+fn read_targets(group: &hdf5::Group, name: &str, points: &str, fields: Vec<String>) -> hdf5::Result<StoredTargets> {
+    let mut shape = group.dataset(points)?.shape();
     let dim = shape.pop().filter(|dim| (2..=3).contains(dim) && [1, *dim].contains(&shape.len()));
     let dim = dim.ok_or("the points have the wrong shape")?;
     let corner = |name| group.attr(name)?.read_raw().map(|values| point(&values));
@@ -220,7 +225,7 @@ fn read_targets(group: &hdf5::Group, name: &str, fields: Vec<String>) -> hdf5::R
     };
     let open = |name: String| Array::open(group, &name, &shape).map(|array| (name, array));
     let fields = fields.into_iter().map(open).collect::<hdf5::Result<_>>()?;
-    let points = Array::open(group, "points", &shape)?;
+    let points = Array::open(group, points, &shape)?;
     Ok(StoredTargets { name: name.to_owned(), shape, grid, points, fields })
 }
 

@@ -11,7 +11,9 @@ use crate::{Plan, Result};
 use std::ops::Range;
 use std::time::Instant;
 
+/// The most targets, and doubles of their first field, that are evaluated at a time.
 const TARGETS_AT_ONCE: usize = 1 << 20;
+const TARGET_DOUBLES: usize = 1 << 24;
 
 /// A solved problem, as the writer sees it. A field is known by its place in `names`, and the
 /// source by `None`. The methods are those of [`Solution`](crate::solve::Solution).
@@ -22,7 +24,12 @@ pub trait Computed {
     fn own_leaves(&self) -> Range<usize>;
     fn shape(&self, field: Option<usize>) -> FieldShape;
     fn at_nodes(&self, field: Option<usize>, leaves: Range<usize>) -> Result<Vec<f64>>;
-    fn at_points(&self, points: &[Point]) -> Vec<Vec<f64>>;
+    fn at_points(&mut self, points: &[Point]) -> Result<Vec<Vec<f64>>>;
+
+    /// Writes whatever else there is.
+    fn store_more(&self, _comm: &Comm, _writer: Option<&ResultWriter>, _dim: usize) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Computed for Plan<'_> {
@@ -50,8 +57,8 @@ impl Computed for Plan<'_> {
         self.solution.at_nodes(field.map(|index| self.problem.fields[index]), leaves)
     }
 
-    fn at_points(&self, points: &[Point]) -> Vec<Vec<f64>> {
-        self.solution.at_points(points)
+    fn at_points(&mut self, points: &[Point]) -> Result<Vec<Vec<f64>>> {
+        Ok(self.solution.at_points(points))
     }
 }
 
@@ -105,7 +112,7 @@ fn deliver(
 pub fn store_targets(
     comm: &Comm,
     writer: Option<&ResultWriter>,
-    computed: &dyn Computed,
+    computed: &mut dyn Computed,
     set: &TargetSet,
     dim: usize,
 ) -> Result<f64> {
@@ -119,10 +126,10 @@ pub fn store_targets(
     let arrays = comm.agree(writer.map(create).transpose())?;
     let progress = Progress::start(&format!("targets {}", set.name), Some(set.count() as u64));
     let mut seconds = 0.0;
-    for piece in pieces(0..set.count(), TARGETS_AT_ONCE) {
+    for piece in pieces(0..set.count(), TARGETS_AT_ONCE.min(TARGET_DOUBLES / width(&computed.shape(Some(0))))) {
         let started = Instant::now();
         let points: Vec<Point> = piece.clone().map(|index| set.point(index)).collect();
-        let mut values = computed.at_points(&points);
+        let mut values = computed.at_points(&points)?;
         seconds += started.elapsed().as_secs_f64();
         comm.agree(writer.zip(arrays.as_ref()).map_or(Ok(()), |(writer, arrays)| {
             values.push(points.iter().flat_map(|point| &point[..dim]).copied().collect());

@@ -1,0 +1,78 @@
+//! What the commands do differently for a scattering case. Every function is collective.
+
+use super::job::Job;
+use crate::Result;
+use crate::io::case::OpenCase;
+use crate::io::provenance::Provenance;
+use crate::io::staged::check_destination;
+use crate::scatter::{self, Checkpoint, Record, Scattered, Scattering, Task};
+use crate::solve::{Forecast, TargetPoints};
+
+impl Job {
+    /// The case's checkpoint, opened if the run is to `resume`.
+    pub fn checkpoint(
+        &self,
+        open: &OpenCase,
+        scattering: &Scattering,
+        resume: bool,
+        provenance: &Provenance,
+    ) -> Result<Checkpoint> {
+        let path = self.case.output.with_extension("checkpoint");
+        let others = open.inputs().chain([self.case.document.path(), &self.case.output]);
+        self.on_first_rank(|| check_destination(&path, others))?;
+        let fingerprint = provenance.fingerprint(&self.case);
+        let mut checkpoint = Checkpoint::new(path.clone(), fingerprint, scattering.limits.checkpoint_seconds);
+        if resume && !checkpoint.open(&self.machine.comm)? {
+            log::info!("there is no {}, so the run starts afresh", path.display());
+        } else if !resume && path.exists() {
+            log::warn!("this run starts afresh, and may replace {}; --resume would go on from it", path.display());
+        }
+        Ok(checkpoint)
+    }
+
+    /// Solves the problem, and keeps its report whether or not it is refused.
+    pub fn scatter<'a>(
+        &'a self,
+        open: &OpenCase,
+        scattering: &Scattering,
+        checkpoint: Option<&mut Checkpoint>,
+        provenance: &mut Provenance,
+    ) -> Result<Scattered<'a>> {
+        let solve = |task: &Task, record: &mut Record| scatter::solve(&self.machine, task, checkpoint, record);
+        match self.with_task(open, scattering, provenance, solve) {
+            Ok(scattered) => {
+                provenance.report = scattered.solution.report().clone();
+                Ok(scattered)
+            }
+            Err(refusal) => {
+                provenance.report = *refusal.report;
+                Err(self.locate(refusal.error))
+            }
+        }
+    }
+
+    /// Builds the medium's tree, and predicts the memory for a solve.
+    pub fn forecast_scattering(
+        &self,
+        open: &OpenCase,
+        scattering: &Scattering,
+        provenance: &mut Provenance,
+    ) -> Result<Forecast> {
+        self.with_task(open, scattering, provenance, |task, record| scatter::forecast(&self.machine, task, record))
+            .map_err(|error| self.locate(error))
+    }
+
+    fn with_task<T>(
+        &self,
+        open: &OpenCase,
+        scattering: &Scattering,
+        provenance: &mut Provenance,
+        work: impl FnOnce(&Task, &mut Record) -> T,
+    ) -> T {
+        let targets: Vec<_> = open.targets.iter().map(|set| set as &dyn TargetPoints).collect();
+        let (problem, settings, contrast) = (&open.problem, &self.case.settings, &*open.source.source);
+        let task = Task { problem, settings, contrast, scattering, targets: &targets };
+        scatter::incident_warnings(&task).into_iter().for_each(|warning| provenance.warn(warning));
+        work(&task, provenance.scattering.insert(Record::default()))
+    }
+}

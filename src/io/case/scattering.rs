@@ -1,0 +1,136 @@
+//! The `[scattering]` table.
+
+use super::Document;
+use super::tables::count;
+use crate::io::data::{Integer, Number, OpenSource, SourceTable, Text, TextOr, coordinates};
+use crate::region::Point;
+use crate::scatter::{Limits, Medium, Scattering, WaveField};
+use crate::source::{Expression, Source};
+use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::f64::consts::{PI, TAU};
+
+const MOST_INCIDENT_FIELDS: usize = 1024;
+const MOST_DIRECTIONS: usize = 100_000;
+const MOST_RESTART: usize = 2000;
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ScatteringTable {
+    contrast: Option<SourceTable>,
+    refractivity: Option<SourceTable>,
+    taper: Option<Text>,
+    incident: TextOr<Vec<Text>>,
+    directions: Option<TextOr<Vec<Vec<Number>>>>,
+    restart: Option<Integer>,
+    memory: Option<Number>,
+    max_iterations: Option<Integer>,
+    checkpoint_seconds: Option<Number>,
+}
+
+impl ScatteringTable {
+    /// The keys that may change between a checkpoint and its use.
+    pub const FREE_KEYS: [&str; 5] = ["directions", "restart", "memory", "max-iterations", "checkpoint-seconds"];
+
+    /// The table that describes the medium, and its key.
+    pub fn medium(&self, document: &Document) -> Result<(&'static str, &SourceTable)> {
+        match (&self.contrast, &self.refractivity) {
+            (Some(table), None) => Ok(("scattering.contrast", table)),
+            (None, Some(table)) => Ok(("scattering.refractivity", table)),
+            _ => Err(document.error("scattering", "give exactly one of `contrast` and `refractivity`")),
+        }
+    }
+
+    /// The contrast q, from what that table gives.
+    pub fn contrast(&self, document: &Document, mut given: OpenSource) -> Result<OpenSource> {
+        if given.source.components() != 1 {
+            return Err(document.error(self.medium(document)?.0, "must be a scalar"));
+        }
+        let parse = |text: &Text| expression(document, "scattering.taper", text.as_ref(), given.domain.dim);
+        let (taper, is_refractivity) = (self.taper.as_ref().map(parse).transpose()?, self.refractivity.is_some());
+        if taper.as_ref().is_some_and(Source::is_complex) {
+            return Err(document.error("scattering.taper", "must be real"));
+        } else if taper.is_some() || is_refractivity {
+            given.source = Box::new(Medium { given: given.source, taper, is_refractivity });
+        }
+        Ok(given)
+    }
+
+    pub fn open(&self, document: &Document, dim: usize, fields: Vec<WaveField>) -> Result<Scattering> {
+        let key = "scattering.incident";
+        let incident = match &self.incident {
+            TextOr::Text(text) => vec![expression(document, key, text, dim)?],
+            TextOr::Other(texts) if (1..=MOST_INCIDENT_FIELDS).contains(&texts.len()) => {
+                let parse =
+                    |(at, text): (usize, &Text)| expression(document, &format!("{key}[{at}]"), text.as_ref(), dim);
+                texts.iter().enumerate().map(parse).collect::<Result<_>>()?
+            }
+            _ => return Err(document.error(key, &format!("a list has 1 to {MOST_INCIDENT_FIELDS} expressions"))),
+        };
+        let directions = self.directions(dim).map_err(|e| document.error("scattering.directions", &e.to_string()))?;
+        let listed = matches!(self.incident, TextOr::Other(_));
+        Ok(Scattering { incident: incident.into(), listed, fields, directions, limits: self.limits(document)? })
+    }
+
+    fn limits(&self, document: &Document) -> Result<Limits> {
+        let limits = Limits {
+            restart: count(self.restart, "scattering.restart", document)?.unwrap_or(200),
+            memory: self.memory.map(|bytes| bytes.0),
+            max_iterations: count(self.max_iterations, "scattering.max-iterations", document)?.unwrap_or(2000),
+            checkpoint_seconds: self.checkpoint_seconds.map_or(600.0, |seconds| seconds.0),
+        };
+        let (key, cause) = match limits {
+            Limits { restart, .. } if !(1..=MOST_RESTART).contains(&restart) => {
+                ("restart", format!("must be from 1 to {MOST_RESTART}"))
+            }
+            Limits { memory: Some(..1e3), .. } => {
+                ("memory", "is in bytes, so that 2e9 is 2 GB, and must be at least 1000".into())
+            }
+            Limits { max_iterations: 0, .. } => ("max-iterations", "must be at least 1".into()),
+            Limits { checkpoint_seconds: ..0.0, .. } => ("checkpoint-seconds", "must not be negative".into()),
+            _ => return Ok(limits),
+        };
+        Err(document.error(&format!("scattering.{key}"), &cause))
+    }
+
+    fn directions(&self, dim: usize) -> Result<Vec<Point>> {
+        let miscounted =
+            || Error::Input(format!("give a count from 1 to {MOST_DIRECTIONS}, or a list of as many vectors"));
+        let unit = |(index, numbers): (usize, &Vec<Number>)| {
+            let vector = coordinates(numbers, dim, format_args!("direction {index}"))?;
+            match vector.into_iter().fold(0.0, f64::hypot) {
+                0.0 => Err(Error::Input(format!("direction {index} is zero"))),
+                length => Ok(vector.map(|part| part / length)),
+            }
+        };
+        match &self.directions {
+            None => Ok(Vec::new()),
+            Some(TextOr::Other(vectors)) if (1..=MOST_DIRECTIONS).contains(&vectors.len()) => {
+                vectors.iter().enumerate().map(unit).collect()
+            }
+            Some(TextOr::Other(_)) => Err(miscounted()),
+            Some(TextOr::Text(text)) => match crate::source::constant(text)? {
+                count if count.fract() == 0.0 && (1.0..=MOST_DIRECTIONS as f64).contains(&count) => {
+                    Ok((0..count as usize).map(|index| spread(dim, index as f64, count)).collect())
+                }
+                _ => Err(miscounted()),
+            },
+        }
+    }
+}
+
+/// One of `count` directions with equal shares of the circle, or of the sphere on Fibonacci's spiral.
+fn spread(dim: usize, index: f64, count: f64) -> Point {
+    let (z, angle) = match dim {
+        2 => (0.0, TAU * index / count),
+        _ => (1.0 - (2.0 * index + 1.0) / count, PI * (3.0 - 5f64.sqrt()) * index),
+    };
+    let radius = (1.0 - z * z).sqrt();
+    [radius * angle.cos(), radius * angle.sin(), z]
+}
+
+fn expression(document: &Document, key: &str, text: &str, dim: usize) -> Result<Expression> {
+    Expression::parse(text, dim)
+        .map(|parsed| parsed.named(key))
+        .map_err(|error| document.error(key, &error.to_string()))
+}

@@ -1,0 +1,218 @@
+//! The state of a solve, and the file from which it can go on.
+//!
+//! The file is a journal. It begins with the state at the start of a GMRES cycle, which takes the
+//! place of the last only when it is whole, and grows by that cycle's basis vectors. Whatever part
+//! of them is there, the solve goes on along the very path that it would have taken.
+
+use super::journal;
+use super::krylov::Cycle;
+use super::space::{Space, Vector};
+use crate::comm::Comm;
+use crate::io::staged::Staged;
+use crate::shutdown::Deferral;
+use crate::{Error, Result};
+use bytemuck::{cast_slice, pod_read_unaligned};
+use num_complex::Complex64;
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+use std::time::Instant;
+
+/// How the solve of one incident field has gone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Convergence {
+    /// The true residual, and that after each iteration, over the norm of the Born field.
+    pub residual: f64,
+    pub history: Vec<f64>,
+    /// The most that (I − K)⁻¹ has been seen to magnify a vector.
+    pub amplification: f64,
+    /// The norm of the scattered field, over that of the Born field.
+    pub field_over_born: f64,
+}
+
+impl Default for Convergence {
+    fn default() -> Self {
+        Self { residual: 1.0, history: Vec::new(), amplification: 1.0, field_over_born: 0.0 }
+    }
+}
+
+/// The part of the state that is the same on every rank.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Head {
+    /// The boxes that have children, by depth and place.
+    pub parents: Vec<(u32, [u64; 3])>,
+    pub table_accuracy: [f64; 2],
+    pub passes: usize,
+    pub waves: Vec<Convergence>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub head: Head,
+    /// The scattered field of each incident one.
+    pub fields: Vec<Vector>,
+    /// A cycle from a checkpoint, and the incident field that it belongs to.
+    pub cycle: Option<(usize, Cycle)>,
+}
+
+pub struct Checkpoint {
+    path: PathBuf,
+    /// Tells this case, and this version's format, from any other.
+    fingerprint: Vec<u8>,
+    seconds: f64,
+    last: Instant,
+    /// On rank 0, the file that is being read or added to.
+    file: Option<File>,
+    /// How many basis vectors the file has, if it is of the present cycle.
+    saved: Option<usize>,
+    /// Whether the file is this solve's.
+    is_own: bool,
+    deferral: Option<Deferral>,
+}
+
+impl Checkpoint {
+    pub fn new(path: PathBuf, fingerprint: Vec<u8>, seconds: f64) -> Self {
+        Self {
+            path,
+            fingerprint,
+            seconds,
+            last: Instant::now(),
+            file: None,
+            saved: None,
+            is_own: false,
+            deferral: None,
+        }
+    }
+
+    /// Opens the file to go on from it. Says whether there is one.
+    pub fn open(&mut self, comm: &Comm) -> Result<bool> {
+        let opened = match (comm.rank() == 0).then(|| File::open(&self.path)).transpose() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            opened => opened.map_err(|error| Error::Input(format!("{}: {error}", self.path.display()))),
+        };
+        self.file = comm.agree(opened)?;
+        if comm.max(u8::from(self.file.is_some()).into()) == 0.0 {
+            return Ok(false);
+        }
+        if journal::read(comm, self.file.as_ref(), None).ok_or_else(|| self.damaged())?.0 != self.fingerprint {
+            return Err(self.unusable("is the checkpoint of another case, of other data or of another version of volx"));
+        }
+        self.is_own = true;
+        Ok(true)
+    }
+
+    /// Removes the file, once the result has made it needless.
+    pub fn remove(&self, comm: &Comm) {
+        if self.is_own && comm.rank() == 0 {
+            fs::remove_file(&self.path).unwrap_or_else(|error| log::warn!("{} stays: {error}", self.path.display()));
+        }
+    }
+
+    /// The head of a file that has been opened, and the incident field that was being solved for.
+    pub(super) fn read_head(&self, comm: &Comm) -> Result<Option<(Head, usize)>> {
+        let read =
+            || journal::read(comm, self.file.as_ref(), None).and_then(|(note, _)| postcard::from_bytes(&note).ok());
+        self.is_own.then(|| read().ok_or_else(|| self.damaged())).transpose()
+    }
+
+    /// The rest: the fields, and up to `restart` iterations of the cycle.
+    pub(super) fn read_vectors(
+        &mut self,
+        comm: &Comm,
+        space: &Space,
+        state: &mut State,
+        restart: usize,
+    ) -> Result<Cycle> {
+        let file = self.file.take();
+        let mut records = std::iter::from_fn(|| journal::read(comm, file.as_ref(), Some(space)));
+        state.fields = records.by_ref().take(state.head.waves.len()).map(|(_, field)| field).collect();
+        if state.fields.len() < state.head.waves.len() {
+            return Err(self.damaged());
+        }
+        let mut cycle = Cycle::default();
+        records.take(restart + 1).for_each(|(column, vector)| {
+            cycle.push(column.chunks_exact(size_of::<Complex64>()).map(pod_read_unaligned).collect(), vector)
+        });
+        Ok(cycle)
+    }
+
+    /// While this is on, SIGTERM waits for the next iteration.
+    pub(super) fn defer_signals(&mut self, on: bool) {
+        self.deferral = on.then(Deferral::begin);
+    }
+
+    pub(super) fn begin_cycle(&mut self) {
+        self.saved = None;
+    }
+
+    pub(super) fn is_current(&self) -> bool {
+        self.saved.is_some()
+    }
+
+    /// Saves the state if it is time, if that is `wanted`, or on SIGTERM, which is then an error.
+    pub(super) fn attend(&mut self, comm: &Comm, state: &State, cycle: (usize, &Cycle), wanted: bool) -> Result<()> {
+        let is_due = wanted || self.last.elapsed().as_secs_f64() >= self.seconds;
+        let is_stopped = self.deferral.as_ref().is_some_and(Deferral::requested);
+        let urgency = comm.max(if is_stopped { 2.0 } else { u8::from(is_due).into() });
+        if urgency == 0.0 {
+            return Ok(());
+        }
+        let saved = self.save(comm, state, cycle);
+        self.last = Instant::now();
+        let iteration = state.head.waves[cycle.0].history.len() + cycle.1.iterations();
+        match saved {
+            Ok(()) if urgency == 1.0 => log::info!("iteration {iteration} is saved in {}", self.path.display()),
+            // A full disk is no reason to throw away a solve that may yet end well.
+            Err(error) if urgency == 1.0 => log::warn!("no checkpoint at iteration {iteration}: {error}"),
+            Ok(()) => {
+                let path = self.path.display();
+                return Err(Error::Failed(format!(
+                    "stopped by SIGTERM; iteration {iteration} is saved in {path}, so go on with --resume"
+                )));
+            }
+            Err(error) => return Err(Error::Failed(format!("stopped by SIGTERM, with no checkpoint: {error}"))),
+        }
+        Ok(())
+    }
+
+    fn save(&mut self, comm: &Comm, state: &State, (wave, cycle): (usize, &Cycle)) -> Result<()> {
+        let first = match self.saved.take() {
+            Some(count) => count,
+            None => self.start_file(comm, state, wave).map(|()| 0)?,
+        };
+        for (column, vector) in cycle.columns.iter().zip(&cycle.basis).skip(first) {
+            self.agree(comm, journal::write(comm, self.file.as_ref(), cast_slice(column), vector))?;
+        }
+        self.agree(comm, self.file.as_ref().map_or(Ok(()), File::sync_data))?;
+        self.saved = Some(cycle.basis.len());
+        Ok(())
+    }
+
+    fn start_file(&mut self, comm: &Comm, state: &State, wave: usize) -> Result<()> {
+        let staged = comm.agree((comm.rank() == 0).then(|| Staged::beside(&self.path)).transpose())?;
+        let file = self
+            .agree(comm, staged.as_ref().map(|staged| File::options().append(true).open(staged.path())).transpose())?;
+        let head = postcard::to_allocvec(&(&state.head, wave)).expect("the head is plain data");
+        let notes = [(&self.fingerprint[..], &[][..]), (&head, &[])];
+        for (note, vector) in notes.into_iter().chain(state.fields.iter().map(|field| (&[][..], &field[..]))) {
+            self.agree(comm, journal::write(comm, file.as_ref(), note, vector))?;
+        }
+        comm.agree(staged.map_or(Ok(()), Staged::commit))?;
+        (self.file, self.is_own) = (file, true);
+        Ok(())
+    }
+
+    fn agree<T>(&self, comm: &Comm, outcome: io::Result<T>) -> Result<T> {
+        comm.agree(outcome.map_err(|error| Error::Failed(format!("cannot write {}: {error}", self.path.display()))))
+    }
+
+    fn damaged(&self) -> Error {
+        self.unusable("is damaged, or no checkpoint")
+    }
+
+    fn unusable(&self, cause: &str) -> Error {
+        Error::Refused(format!("{} {cause}; run without --resume to start afresh", self.path.display()))
+    }
+}

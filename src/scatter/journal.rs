@@ -1,0 +1,60 @@
+//! A file of records, each a note and a vector that the ranks share, which rank 0 alone touches.
+//!
+//! A record is the note's length, the note, the vector in the order of the leaves, and a checksum
+//! of these. A writer that is killed leaves at worst a last record that fails its check.
+
+use super::space::{Space, Vector};
+use crate::comm::Comm;
+use bytemuck::{cast_slice, cast_slice_mut};
+use num_complex::Complex64;
+use std::fs::File;
+use std::hash::Hasher;
+use std::io::{self, Read, Write};
+use twox_hash::XxHash3_64;
+
+/// Adds a record. `file` is `Some` on rank 0, where any failure shows.
+pub fn write(comm: &Comm, file: Option<&File>, note: &[u8], vector: &[Complex64]) -> io::Result<()> {
+    let Some(mut file) = file else {
+        comm.send(0, vector);
+        return Ok(());
+    };
+    let (mut hasher, mut written) = (XxHash3_64::new(), Ok(()));
+    let mut put = |bytes: &[u8]| {
+        hasher.write(bytes);
+        written = std::mem::replace(&mut written, Ok(())).and_then(|()| file.write_all(bytes));
+    };
+    [&(note.len() as u64).to_le_bytes(), note, cast_slice(vector)].into_iter().for_each(&mut put);
+    // Received even after a failure, or the sender would wait for ever.
+    (1..comm.size()).for_each(|rank| put(cast_slice(&comm.receive::<Complex64>(rank))));
+    written.and_then(|()| file.write_all(&hasher.finish().to_le_bytes()))
+}
+
+/// The next record, if it is whole. Without a space it must have no vector.
+pub fn read(comm: &Comm, file: Option<&File>, space: Option<&Space>) -> Option<(Vec<u8>, Vector)> {
+    let (mut note, mut is_whole) = (Vec::new(), vec![0u8]);
+    let vector = match file {
+        None => comm.receive(0),
+        Some(mut file) => {
+            let (mut hasher, mut length, mut checksum) = (XxHash3_64::new(), [0; 8], [0; 8]);
+            let mut found = file.read_exact(&mut length).is_ok();
+            found &= file.take(u64::from_le_bytes(length)).read_to_end(&mut note).is_ok();
+            [&length[..], &note].into_iter().for_each(|bytes| hasher.write(bytes));
+            let mut part = |rank: usize| {
+                let mut part = vec![Complex64::ZERO; space.map_or(0, |space| space.length(rank))];
+                found &= file.read_exact(cast_slice_mut(&mut part)).is_ok();
+                hasher.write(cast_slice(&part));
+                part
+            };
+            let own = part(0);
+            (1..comm.size()).for_each(|rank| comm.send(rank, &part(rank)));
+            found &= file.read_exact(&mut checksum).is_ok();
+            is_whole[0] = u8::from(found && checksum == hasher.finish().to_le_bytes());
+            own
+        }
+    };
+    comm.broadcast(0, &mut is_whole);
+    (is_whole[0] == 1).then(|| {
+        comm.broadcast(0, &mut note);
+        (note, vector)
+    })
+}

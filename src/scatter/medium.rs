@@ -1,0 +1,95 @@
+//! A contrast that is given by way of a taper, or of the refractive index.
+
+use crate::Result;
+use crate::math::legendre::GaussRule;
+use crate::region::Region;
+use crate::source::{Expression, Source};
+use num_complex::Complex64;
+
+/// q = t·f for a scalar f and a real taper t or, if f is n − 1, q = (1 + t·f)² − 1.
+pub struct Medium {
+    pub given: Box<dyn Source>,
+    pub taper: Option<Expression>,
+    pub is_refractivity: bool,
+}
+
+/// A scalar source at a cell's nodes, as `[re, im][x][y][z]`.
+fn planes(source: &dyn Source, cell: &Region, rule: &GaussRule) -> Result<Vec<f64>> {
+    let mut values = vec![0.0; rule.order().pow(cell.dim as u32) * (1 + usize::from(source.is_complex()))];
+    source.sample(cell, rule, &mut values).map(|()| values)
+}
+
+/// A scalar source at a cell's nodes, as `[x][y][z]`.
+pub fn at_nodes(source: &dyn Source, cell: &Region, rule: &GaussRule) -> Result<Vec<Complex64>> {
+    let values = planes(source, cell, rule)?;
+    let (re, im) = values.split_at(rule.order().pow(cell.dim as u32));
+    Ok(re.iter().enumerate().map(|(node, &re)| Complex64::new(re, im.get(node).copied().unwrap_or(0.0))).collect())
+}
+
+/// Writes `[re, im][x][y][z]`, or the real parts alone if there is room for no more.
+pub fn write_planes(values: &[Complex64], planes: &mut [f64]) {
+    let (re, im) = planes.split_at_mut(values.len());
+    re.iter_mut().zip(values).for_each(|(part, value)| *part = value.re);
+    im.iter_mut().zip(values).for_each(|(part, value)| *part = value.im);
+}
+
+impl Medium {
+    fn hidden(&self, cell: &Region, rule: &GaussRule, negligible: f64) -> Result<f64> {
+        let peak = |values: &[f64]| values.iter().fold(0.0, |most, value| value.abs().max(most));
+        let given = planes(&*self.given, cell, rule)?;
+        let taper = self.taper.as_ref().map(|taper| planes(taper, cell, rule)).transpose()?;
+        let (size, weight) = (peak(&given), taper.as_deref().map_or(1.0, peak));
+        let slope = if self.is_refractivity { 2.0 + 2.0 * size * weight } else { 1.0 };
+        // Each factor's hidden part, times the other factor.
+        let hidden = |source: &dyn Source, values: &[f64], other: f64| match slope * other {
+            0.0 => 0.0,
+            factor => factor * source.unseen(cell, rule, values, negligible / factor),
+        };
+        let of_taper = self.taper.iter().zip(&taper).map(|(taper, values)| hidden(taper, values, size));
+        Ok(hidden(&*self.given, &given, weight) + of_taper.sum::<f64>())
+    }
+}
+
+impl Source for Medium {
+    fn components(&self) -> usize {
+        1
+    }
+
+    fn is_complex(&self) -> bool {
+        self.given.is_complex()
+    }
+
+    fn sample(&self, cell: &Region, rule: &GaussRule, values: &mut [f64]) -> Result<()> {
+        let mut contrast = at_nodes(&*self.given, cell, rule)?;
+        if let Some(taper) = &self.taper {
+            contrast.iter_mut().zip(planes(taper, cell, rule)?).for_each(|(value, weight)| *value *= weight);
+        }
+        if self.is_refractivity {
+            contrast.iter_mut().for_each(|value| *value *= 2.0 + *value);
+        }
+        write_planes(&contrast, values);
+        Ok(())
+    }
+
+    fn unseen(&self, cell: &Region, rule: &GaussRule, _values: &[f64], negligible: f64) -> f64 {
+        // Sampling the cell's children will report the error.
+        self.hidden(cell, rule, negligible).unwrap_or(f64::INFINITY)
+    }
+
+    fn voxels(&self) -> Option<[usize; 3]> {
+        self.given.voxels()
+    }
+
+    fn fixed_leaves(&self) -> Option<(&[Region], usize)> {
+        self.given.fixed_leaves()
+    }
+
+    fn samples(&self) -> Option<[usize; 3]> {
+        self.given.samples()
+    }
+
+    fn survey(&self, domain: &Region) -> Result<crate::source::Survey> {
+        let roughness = self.given.survey(domain)?.roughness;
+        Ok(crate::source::Survey { roughness, ..crate::source::survey_by_sampling(self, domain)? })
+    }
+}

@@ -1,0 +1,138 @@
+//! The vectors that GMRES works on: a field's Legendre coefficients on the domain's leaves.
+//!
+//! The operator sees total degrees below the order alone, so these are about a half of the node
+//! values in 2D and a fifth in 3D. Their norm weighs every leaf alike, whatever its size, so that
+//! a small scatterer counts for as much as the tree spends on it.
+
+use crate::comm::Comm;
+use crate::engine::Pool;
+use crate::fmm::{Coefficients, Plan};
+use crate::math::legendre::restriction;
+use crate::math::tensor::{AxisMap, Triangular};
+use crate::region::Region;
+use crate::tree::{Key, Tree};
+use num_complex::Complex64;
+use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A rank's part of a field, as `[leaf][mode]`.
+pub type Vector = Vec<Complex64>;
+
+pub struct Space {
+    pub tree: Arc<Tree>,
+    /// The domain's leaves, without those of the margin.
+    pub leaves: Vec<Key>,
+    /// Each rank's range of them, and this rank's.
+    pub owned: Vec<Range<usize>>,
+    pub own: Range<usize>,
+    /// The plan's slot for each own leaf.
+    pub slots: Vec<usize>,
+    /// Each mode's index among the tensor coefficients.
+    modes: Vec<usize>,
+    synthesis: AxisMap,
+}
+
+impl Space {
+    pub fn new(plan: &Plan, comm: &Comm) -> Self {
+        let (tree, synthesis) = (plan.tree.clone(), AxisMap::synthesis(plan.inputs.dim, plan.scheme.order));
+        let inner: Vec<usize> = (0..tree.leaves.len()).filter(|&at| tree.lattice.is_inner(tree.leaves[at])).collect();
+        let before = |leaf: usize| inner.partition_point(|&at| at < leaf);
+        let ranges = (0..comm.size()).map(|rank| plan.partition.range(rank));
+        let owned: Vec<_> = ranges.map(|range| before(range.start)..before(range.end)).collect();
+        let own = owned[comm.rank()].clone();
+        let is_kept = |index: &usize| synthesis.powers(*index).iter().sum::<usize>() < synthesis.order;
+        Self {
+            leaves: inner.iter().map(|&at| tree.leaves[at]).collect(),
+            slots: inner[own.clone()].iter().map(|at| at - plan.boxes.leaves.start).collect(),
+            modes: (0..synthesis.size()).filter(is_kept).collect(),
+            tree,
+            owned,
+            own,
+            synthesis,
+        }
+    }
+
+    /// The coefficients of one leaf.
+    pub fn modes_per_leaf(dim: usize, order: usize) -> usize {
+        (0..dim).fold(1, |count, axis| count * (order + axis) / (axis + 1))
+    }
+
+    /// The length of a rank's part of a vector.
+    pub fn length(&self, rank: usize) -> usize {
+        self.owned[rank].len() * self.modes.len()
+    }
+
+    pub fn zeros(&self) -> Vector {
+        vec![Complex64::ZERO; self.own.len() * self.modes.len()]
+    }
+
+    /// The box of an own leaf, counted from the rank's first.
+    pub fn region(&self, leaf: usize) -> Region {
+        self.tree.lattice.region(self.leaves[self.own.start + leaf])
+    }
+
+    /// A field at the nodes of an own leaf.
+    pub fn at_nodes(&self, field: &[Complex64], leaf: usize) -> Vec<Complex64> {
+        let (map, series) = (&self.synthesis, &field[leaf * self.modes.len()..]);
+        let (mut tensor, mut workspace) = (vec![0.0; map.size()], map.workspace());
+        let mut values = vec![Complex64::ZERO; map.size()];
+        for part in 0..2 {
+            self.modes.iter().zip(series).for_each(|(&index, term)| tensor[index] = [term.re, term.im][part]);
+            let lines = map.apply(&tensor, Triangular::Input, &mut workspace).chunks_exact(map.width);
+            for (values, line) in bytemuck::cast_slice_mut::<_, [f64; 2]>(&mut values).chunks_mut(map.order).zip(lines)
+            {
+                values.iter_mut().zip(line).for_each(|(value, found)| value[part] = *found);
+            }
+        }
+        values
+    }
+
+    /// The field that the operator's last application gave.
+    pub fn read(&self, Coefficients { plan, totals, .. }: Coefficients) -> Vector {
+        let [re, im] = [0, 1].map(|part| {
+            let (lane, component) = plan.scheme.locate(part);
+            let slot = |&index: &usize| plan.outputs.slot(component, self.synthesis.powers(index));
+            self.modes.iter().map(|index| lane * plan.outputs.stride() + slot(index)).collect::<Vec<_>>()
+        });
+        let mut field = self.zeros();
+        field.par_chunks_mut(self.modes.len()).zip(&self.slots).for_each(|(series, &slot)| {
+            let totals = &totals[plan.span(Pool::Totals, slot)];
+            for (term, (&re, &im)) in series.iter_mut().zip(re.iter().zip(&im)) {
+                *term = Complex64::new(totals[re], totals[im]);
+            }
+        });
+        field
+    }
+
+    /// The same field in a space whose tree refines this one's.
+    pub fn transfer(&self, comm: &Comm, field: &[Complex64], finer: &Self) -> Vector {
+        let part = |wanted: &Range<usize>| -> Vector {
+            let pieces = finer.leaves[wanted.clone()].iter().filter_map(|&key| {
+                let old = self.leaves.partition_point(|leaf| *leaf <= key) - 1;
+                let series = |leaf: usize| &field[leaf * self.modes.len()..][..self.modes.len()];
+                self.own.contains(&old).then(|| self.restrict(series(old - self.own.start), self.leaves[old], key))
+            });
+            pieces.flatten().collect()
+        };
+        comm.all_to_all(&finer.owned.iter().map(part).collect::<Vec<_>>()).concat()
+    }
+
+    /// A leaf's polynomial, as a series on one of its descendants.
+    fn restrict(&self, series: &[Complex64], leaf: Key, part: Key) -> Vector {
+        let (AxisMap { dim, order, .. }, levels) = (&self.synthesis, part.depth - leaf.depth);
+        let mut tensor = vec![Complex64::ZERO; self.synthesis.size()];
+        self.modes.iter().zip(series).for_each(|(&index, &term)| tensor[index] = term);
+        for axis in (0..*dim).filter(|_| levels > 0) {
+            let (length, stride) = (0.5f64.powi(levels as i32), order.pow((dim - 1 - axis) as u32));
+            let matrix = restriction(*order, (part.at[axis] - (leaf.at[axis] << levels)) as f64 * length, length);
+            // The matrix is triangular, so rising powers can be replaced in place.
+            for &index in &self.modes {
+                let power = index / stride % order;
+                let term = |higher| matrix[power * order + higher] * tensor[index + (higher - power) * stride];
+                tensor[index] = (power..*order).map(term).sum();
+            }
+        }
+        self.modes.iter().map(|&index| tensor[index]).collect()
+    }
+}

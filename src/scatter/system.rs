@@ -1,0 +1,119 @@
+//! The Lippmann–Schwinger operator on one tree.
+
+use super::Task;
+use super::medium::{at_nodes, write_planes};
+use super::space::{Space, Vector};
+use crate::Result;
+use crate::fmm::{Operator, Plan};
+use crate::machine::Machine;
+use crate::math::legendre::GaussRule;
+use crate::region::Region;
+use crate::source::{Expression, Source};
+use num_complex::Complex64;
+use rayon::prelude::*;
+use std::time::Instant;
+
+/// The medium at the nodes of a rank's leaves.
+pub struct System {
+    pub space: Space,
+    pub rule: GaussRule,
+    pub wavenumber: Complex64,
+    /// q, for each own leaf.
+    pub contrast: Vec<Vec<Complex64>>,
+    is_projected: bool,
+    /// The seconds of each application of G.
+    pub calls: Vec<f64>,
+}
+
+/// The sum of a formula and a polynomial on each leaf, either of which may be left out.
+#[derive(Clone, Copy)]
+pub struct Wave<'a> {
+    pub incident: Option<&'a Expression>,
+    pub scattered: Option<&'a [Complex64]>,
+}
+
+impl<'a> Wave<'a> {
+    pub fn total(incident: &'a Expression, scattered: &'a [Complex64]) -> Self {
+        Self { incident: Some(incident), scattered: Some(scattered) }
+    }
+}
+
+impl System {
+    pub fn new(machine: &Machine, plan: &Plan, task: &Task) -> Result<Self> {
+        let (space, rule) = (Space::new(plan, &machine.comm), GaussRule::new(plan.scheme.order));
+        let sample = |leaf| at_nodes(task.contrast, &space.region(leaf), &rule);
+        let contrast: Vec<_> = machine.pool.install(|| (0..space.own.len()).into_par_iter().map(sample).collect());
+        let contrast = machine.comm.agree(contrast.into_iter().collect())?;
+        let (wavenumber, is_projected) = (task.wavenumber(), task.contrast.is_projected());
+        Ok(Self { space, rule, wavenumber, contrast, is_projected, calls: Vec::new() })
+    }
+
+    /// A wave at the nodes of an own leaf.
+    pub fn at_nodes(&self, wave: Wave, leaf: usize) -> Result<Vec<Complex64>> {
+        let mut values = match wave.scattered {
+            Some(field) => self.space.at_nodes(field, leaf),
+            None => vec![Complex64::ZERO; self.contrast[leaf].len()],
+        };
+        if let Some(incident) = wave.incident {
+            let sampled = at_nodes(incident, &self.space.region(leaf), &self.rule)?;
+            values.iter_mut().zip(sampled).for_each(|(value, incident)| *value += incident);
+        }
+        Ok(values)
+    }
+
+    /// The source k²q·wave that a wave induces on an own leaf.
+    pub fn density(&self, wave: Wave, leaf: usize) -> Result<Vec<Complex64>> {
+        let (mut values, square) = (self.at_nodes(wave, leaf)?, self.wavenumber.powi(2));
+        values.iter_mut().zip(&self.contrast[leaf]).for_each(|(value, contrast)| *value *= square * contrast);
+        Ok(values)
+    }
+
+    /// Makes that the operator's source.
+    pub fn load(&self, machine: &Machine, operator: &mut Operator, wave: Wave) -> Result<()> {
+        machine.comm.agree(operator.load(|slot, values| {
+            match self.space.slots.binary_search(&slot) {
+                Ok(leaf) => write_planes(&self.density(wave, leaf)?, values),
+                Err(_) => values.fill(0.0),
+            }
+            Ok(())
+        }))
+    }
+
+    /// G ∗ (k²q·wave).
+    pub fn scatter(&mut self, machine: &Machine, operator: &mut Operator, wave: Wave) -> Result<Vector> {
+        self.load(machine, operator, wave)?;
+        let started = Instant::now();
+        operator.apply(None)?;
+        self.calls.push(machine.comm.max(started.elapsed().as_secs_f64()));
+        machine.comm.agree(operator.download())?;
+        Ok(operator.with_coefficients(|coefficients| self.space.read(coefficients)))
+    }
+}
+
+/// The source that a wave induces, for cells that are this rank's leaves.
+pub struct Induced<'a>(pub &'a System, pub Wave<'a>);
+
+impl Source for Induced<'_> {
+    fn components(&self) -> usize {
+        1
+    }
+
+    fn is_complex(&self) -> bool {
+        true
+    }
+
+    fn sample(&self, cell: &Region, _rule: &GaussRule, values: &mut [f64]) -> Result<()> {
+        let Space { tree, leaves, own, .. } = &self.0.space;
+        let centre = std::array::from_fn(|axis| (cell.lower[axis] + cell.upper[axis]) / 2.0);
+        let key = tree.lattice.locate(&tree.lattice.position(&centre)).expect("a leaf is in its tree");
+        match leaves[own.clone()].binary_search(&tree.leaves[tree.leaf_over(key)]) {
+            Ok(leaf) => write_planes(&self.0.density(self.1, leaf)?, values),
+            Err(_) => values.fill(0.0),
+        }
+        Ok(())
+    }
+
+    fn is_projected(&self) -> bool {
+        self.0.is_projected
+    }
+}
