@@ -160,7 +160,7 @@ fn regroup(step: &Regroup, family: Classes, sources: Sources, mut targets: Vec<&
                     .iter_mut()
                     .zip(&children)
                     .for_each(|(value, child)| *value = child.map_or(0.0, |child| child[slot as usize]));
-                hadamard(&mut values, butterfly);
+                hadamard(&mut values[..siblings], butterfly);
                 (0..siblings).for_each(|odd| targets[0][(odd ^ class as usize) * class_stride + j] = values[odd]);
             }
         } else {
