@@ -72,7 +72,7 @@ impl Job {
             }
             provenance.add_problem(case, &open)?;
             provenance.notes.clone_from(&open.source.notes);
-            provenance.notes.extend(open.source.assess(case.settings.tolerance)?);
+            provenance.notes.extend(open.source.assess(case.settings.tolerance).map_err(|error| self.locate(error))?);
             Ok(())
         })?;
         Ok(open)

@@ -50,22 +50,22 @@ fn h2_charges() -> [(f64, [f64; 3]); 3] {
 fn h2_cube() -> Vec<u8> {
     let mut text = "H2, one s Gaussian on each atom
 Electron density, in electrons per cubic bohr
-    2   -4.600000   -3.800000   -3.800000
-   24    0.400000    0.000000    0.000000
-   20    0.000000    0.400000    0.000000
-   20    0.000000    0.000000    0.400000
+    2   -4.350000   -3.750000   -3.750000
+   30    0.300000    0.000000    0.000000
+   26    0.000000    0.300000    0.000000
+   26    0.000000    0.000000    0.300000
     1    1.000000   -0.700000    0.000000    0.000000
     1    1.000000    0.700000    0.000000    0.000000
 "
     .to_owned();
-    for index in 0..24 * 20 * 20 {
-        let (i, j, k) = (index / 400, index / 20 % 20, index % 20);
-        let [x, y, z] = [(i, 4.6), (j, 3.8), (k, 3.8)].map(|(n, half)| 0.4 * f64::from(n) - half);
+    for index in 0..30 * 26 * 26 {
+        let (i, j, k) = (index / 676, index / 26 % 26, index % 26);
+        let [x, y, z] = [(i, 4.35), (j, 3.75), (k, 3.75)].map(|(n, half)| 0.3 * f64::from(n) - half);
         let term = |(charge, at): (f64, [f64; 3])| {
             let square = (x - at[0]).powi(2) + y * y + z * z;
             charge * (H2_EXPONENT / PI).powf(1.5) * (-H2_EXPONENT * square).exp()
         };
-        let end = if k % 6 == 5 || k == 19 { "\n" } else { "" };
+        let end = if k % 6 == 5 || k == 25 { "\n" } else { "" };
         write!(text, "{:12.5E}{end}", h2_charges().map(term).iter().sum::<f64>()).unwrap();
     }
     text.into_bytes()

@@ -2,6 +2,8 @@
 
 mod commands;
 mod common;
+mod data;
+mod exports;
 mod guides;
 mod library;
 mod results;

@@ -17,6 +17,10 @@ const MOST_LEAVES: usize = 1 << 24;
 const MOST_ORDER: usize = 64;
 /// The datasets that a message lists, and the depth to which it looks for them.
 const MOST_LISTED: usize = 12;
+/// gzip packs at most about 1000 bytes into one, so past this most chunks were never written.
+const MOST_VALUES_PER_STORED_BYTE: u64 = 4096;
+/// A dataset with fewer values is quick to read however sparse it is.
+const FEW_VALUES: u64 = 1 << 24;
 
 /// An HDF5 file, open for reading.
 pub struct H5 {
@@ -52,14 +56,28 @@ impl H5 {
     /// The named dataset, or the file's only one.
     pub fn dataset(&self, name: Option<&str>) -> Result<Dataset> {
         let choices = |cause: &str| fault(&self.path, format!("{cause}; it holds {:?}", self.listing()));
+        let unreadable = |error| {
+            let (major, minor, _) = hdf5::library_version();
+            fault(&self.path, format!("HDF5 {major}.{minor} finds a dataset damaged, or in a newer format: {error}"))
+        };
         let name = match name {
             Some(name) => name.to_owned(),
             None => match <[String; 1]>::try_from(self.listing()) {
                 Ok([only]) => only,
-                Err(_) => return Err(choices("set `dataset` to choose one")),
+                Err(_) => {
+                    return Err(self
+                        .file
+                        .datasets()
+                        .map_or_else(unreadable, |_| choices("set `dataset` to choose one")));
+                }
             },
         };
-        let dataset = self.file.dataset(&name).map_err(|_| choices(&format!("there is no dataset {name}")))?;
+        let dataset = self.file.dataset(&name).map_err(|error| {
+            match self.file.link_exists(&name) && self.file.group(&name).is_err() {
+                true => unreadable(error),
+                false => choices(&format!("there is no dataset {name}")),
+            }
+        })?;
         let label = format!("{}, dataset {name}", self.path.display());
         let unusable = |cause: &str| Err(Error::Input(format!("{label}: {cause}")));
         let complex = match dataset.dtype().and_then(|dtype| dtype.to_descriptor()) {
@@ -72,8 +90,12 @@ impl H5 {
             _ => false,
         };
         let mut header = file::array_header(label.clone(), dataset.shape(), complex)?;
-        if dataset.storage_size() == 0 && dataset.layout() != Layout::Virtual {
-            return unusable("no values were ever written to it");
+        let (values, stored) = (dataset.size() as u64, dataset.storage_size());
+        let is_hollow = stored == 0 || values > stored.saturating_mul(MOST_VALUES_PER_STORED_BYTE).max(FEW_VALUES);
+        if is_hollow && dataset.layout() != Layout::Virtual {
+            return unusable(&format!(
+                "its {values} values were never written in full; the file holds {stored} bytes of them"
+            ));
         }
         header.grain = dataset.chunk().unwrap_or(header.grain);
         Ok(Dataset { header, dataset })

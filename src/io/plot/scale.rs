@@ -71,9 +71,13 @@ impl ColourScale {
         let [low, high] = self.ends;
         if !self.logarithmic {
             ticks(self.ends, most).into_iter().map(|x| (self.share(x), short(x))).collect()
-        } else if high - low < 2.0 {
+        } else if high - low < 1.0 {
             let values = ticks(self.ends.map(|end| 10_f64.powf(end)), most.min(5));
             values.into_iter().map(|x| (self.share(x.log10()), short(x))).collect()
+        } else if high - low < 2.5 {
+            let values = (low.floor() as i32..=high as i32).flat_map(|n| [1.0, 2.0, 5.0].map(|x| x * 10_f64.powi(n)));
+            let shown = values.filter(|x| (low - 1e-9..=high + 1e-9).contains(&x.log10()));
+            shown.map(|x| (self.share(x.log10()), short(x))).collect()
         } else {
             let decades = ticks(self.ends, most + 2).into_iter().filter(|x| x.fract() == 0.0);
             decades.map(|x| (self.share(x), format!("1e{}", x as i32))).collect()
@@ -124,6 +128,7 @@ mod tests {
         assert_eq!(labels(&[0.05, 0.42, f64::NAN], false), ["0.1", "0.2", "0.3", "0.4"]);
         assert_eq!(labels(&[-1e19, 2.2e19], false), ["-2e19", "-1e19", "0", "1e19", "2e19"]);
         assert_eq!(labels(&[0.0, 1e-30, -100.0], true), ["1e-6", "1e-4", "1e-2", "1e0", "1e2"]);
+        assert_eq!(labels(&[0.5, 30.0], true), ["0.5", "1", "2", "5", "10", "20"]);
         assert_eq!(labels(&[0.0, 0.0], false), ["-1", "-0.5", "0", "0.5", "1"]);
         assert_eq!(labels(&[1.0, 1.0], false), ["0.9", "0.95", "1", "1.05", "1.1"]);
     }

@@ -109,7 +109,7 @@ fn hdf5_datasets_may_be_complex_compressed_or_on_a_tree() {
     for (keys, words) in [
         ("", "set `dataset`"),
         ("dataset = 'rho'", "\"/gas/flow\""),
-        ("dataset = 'blank'", "no values were ever written"),
+        ("dataset = 'blank'", "never written"),
         ("dataset = 'on-tree'", "its own box"),
         ("dataset = 'gas/flow'\ntree = 'in.h5'", "the tree needs [2, 1, 1]"),
     ] {
