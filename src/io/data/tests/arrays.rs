@@ -92,6 +92,9 @@ fn hdf5_datasets_may_be_complex_compressed_or_on_a_tree() {
     let vectors = ndarray::Array3::from_shape_fn((40, 21, 2), |(x, y, c)| Complex32::new(x as f32, (y + c) as f32));
     file.new_dataset_builder().with_data(&vectors).chunk((7, 5, 1)).deflate(4).create("gas/flow").unwrap();
     file.new_dataset::<f64>().shape((4000, 4000)).create("blank").unwrap();
+    let sparse = file.new_dataset::<f64>().shape((90_000, 90_000)).chunk((4, 4)).create("sparse").unwrap();
+    sparse.write_slice(&ndarray::array![[1.0]], (..1, ..1)).unwrap();
+    drop(sparse);
     put("tree/lower", ndarray::array![[0.0, 0.0], [1.0, 0.0]].into_dyn());
     put("tree/upper", ndarray::array![[1.0, 1.0], [4.0, 1.0]].into_dyn());
     put("tree/nodes", ndarray::array![0.5].into_dyn());
@@ -110,6 +113,7 @@ fn hdf5_datasets_may_be_complex_compressed_or_on_a_tree() {
         ("", "set `dataset`"),
         ("dataset = 'rho'", "\"/gas/flow\""),
         ("dataset = 'blank'", "never written"),
+        ("dataset = 'sparse'", "holds 128 bytes"),
         ("dataset = 'on-tree'", "its own box"),
         ("dataset = 'gas/flow'\ntree = 'in.h5'", "the tree needs [2, 1, 1]"),
     ] {
