@@ -158,3 +158,16 @@ fn a_request_that_cannot_be_met_says_why_and_writes_nothing() {
     }
     assert_eq!(folder.list(), ["cut.h5", "old.h5"]);
 }
+
+#[test]
+fn a_shape_that_claims_more_than_the_result_holds_is_damage() {
+    for (path, shape) in [("tree/nodes", vec![1 << 40]), ("fields/potential", vec![8, 4, 4, 4, 1 << 40])] {
+        let folder = folder_with_stored_result();
+        let file = hdf5::File::open_rw(folder.path("old.h5")).unwrap();
+        file.unlink(path).and_then(|()| file.new_dataset::<f64>().shape(shape).create(path)).unwrap();
+        file.close().unwrap();
+        // A copy, since another test's child may have inherited the lock on the original.
+        folder.write("bad.h5", folder.read("old.h5"));
+        folder.volx(&["plot", "bad.h5"]).run().fails(2, &["damaged", path]);
+    }
+}

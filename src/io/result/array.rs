@@ -7,6 +7,8 @@ use ndarray::{ArrayView, IxDyn};
 use num_complex::Complex64;
 use std::ops::Range;
 
+const MOST_VALUES_PER_BYTE: f64 = 1000.0;
+
 /// A dataset whose first axes number the items, in C order.
 pub struct Array {
     dataset: Dataset,
@@ -29,7 +31,7 @@ impl Array {
 
     /// Opens a dataset whose shape must begin with `items`.
     pub fn open(group: &Group, name: &str, items: &[usize]) -> hdf5::Result<Self> {
-        let dataset = group.dataset(name)?;
+        let dataset = stored(group, name)?;
         let axes = dataset.shape().strip_prefix(items).map(<[usize]>::to_vec);
         let axes = axes.ok_or_else(|| format!("{} has the wrong shape", dataset.name()))?;
         let complex = dataset.dtype()?.size() == size_of::<Complex64>();
@@ -82,6 +84,16 @@ impl Array {
         let ranges = block.iter().cloned().chain(self.item.axes.iter().map(|&length| 0..length));
         let shape: Vec<usize> = ranges.clone().map(|range| range.len()).collect();
         (ranges.map(SliceOrIndex::from).collect::<Vec<_>>().into(), IxDyn(&shape))
+    }
+}
+
+/// Opens a dataset, unless it is empty or its shape claims more than even gzip could have stored.
+pub fn stored(group: &Group, name: &str) -> hdf5::Result<Dataset> {
+    let dataset = group.dataset(name)?;
+    let values: f64 = dataset.shape().iter().map(|&length| length as f64).product();
+    match (1.0..=MOST_VALUES_PER_BYTE * dataset.storage_size() as f64).contains(&values) {
+        true => Ok(dataset),
+        false => Err(format!("{} does not hold the values of its shape, {:?}", dataset.name(), dataset.shape()).into()),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reading a result file back.
 
+use super::array::stored;
 use super::{Array, FAR_FIELD, FORMAT_VERSION, Quantity, cause};
 use crate::io::case::hints;
 use crate::io::data::{Atom, Lattice};
@@ -10,6 +11,9 @@ use crate::{Error, Result};
 use hdf5::types::VarLenUnicode;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
+
+/// Well above the order of any tree that volx builds.
+const MOST_ORDER: usize = 64;
 
 /// An open result file. Whatever is wrong with it is bad input.
 pub struct ResultFile {
@@ -165,9 +169,9 @@ impl ResultFile {
     pub fn atoms(&self) -> Result<Vec<Atom>> {
         let Ok(group) = self.file.group("atoms") else { return Ok(Vec::new()) };
         let read = || -> hdf5::Result<_> {
-            let numbers = group.dataset("number")?.read_raw()?;
-            let charges = group.dataset("charge")?.read_raw()?;
-            let positions = group.dataset("position")?.read_raw()?;
+            let numbers = stored(&group, "number")?.read_raw()?;
+            let charges = stored(&group, "charge")?.read_raw()?;
+            let positions = stored(&group, "position")?.read_raw()?;
             let atoms = numbers.into_iter().zip(charges).zip(positions.chunks(3).map(point));
             Ok(atoms.map(|((number, charge), position)| Atom { number, charge, position }).collect())
         };
@@ -191,13 +195,13 @@ impl ResultFile {
 
     fn read_tree(&self) -> hdf5::Result<StoredTree> {
         let tree = self.file.group("tree")?;
-        let lower = tree.dataset("lower")?.read_2d::<f64>()?;
-        let upper = tree.dataset("upper")?.read_2d::<f64>()?;
-        let (levels, ranks) = (tree.dataset("level")?.read_raw()?, tree.dataset("rank")?.read_raw()?);
-        let nodes = tree.dataset("nodes")?.read_raw()?;
+        let lower = stored(&tree, "lower")?.read_2d::<f64>()?;
+        let upper = stored(&tree, "upper")?.read_2d::<f64>()?;
+        let (levels, ranks) = (stored(&tree, "level")?.read_raw()?, stored(&tree, "rank")?.read_raw()?);
+        let nodes = stored(&tree, "nodes")?.read_raw()?;
         let (count, dim) = lower.dim();
         let fits = upper.dim() == (count, dim) && levels.len() == count && ranks.len() == count;
-        if !fits || !(2..=3).contains(&dim) || nodes.is_empty() {
+        if !fits || !(2..=3).contains(&dim) || nodes.len() > MOST_ORDER {
             return Err("the parts of /tree do not fit together".into());
         }
         let corner = |row: ndarray::ArrayView1<f64>| point(&row.to_vec());
@@ -213,7 +217,7 @@ impl ResultFile {
 }
 
 fn read_targets(group: &hdf5::Group, name: &str, points: &str, fields: Vec<String>) -> hdf5::Result<StoredTargets> {
-    let mut shape = group.dataset(points)?.shape();
+    let mut shape = stored(group, points)?.shape();
     let dim = shape.pop().filter(|dim| (2..=3).contains(dim) && [1, *dim].contains(&shape.len()));
     let dim = dim.ok_or("the points have the wrong shape")?;
     let corner = |name| group.attr(name)?.read_raw().map(|values| point(&values));
