@@ -118,6 +118,10 @@ fn configure(threads: Option<usize>) -> io::Result<PathBuf> {
     let folder = named.and_then(|path| make(path.into()).ok());
     let folder = folder.map_or_else(|| make(env::temp_dir()), Ok)?.keep();
     set_variable("POCL_CACHE_DIR", &folder);
+    // Khronos's loader, which CUDA ships, finds no driver in a folder named without a last slash.
+    if let Some(vendors) = env::var_os("OCL_ICD_VENDORS").map(PathBuf::from).filter(|path| path.is_dir()) {
+        set_variable("OCL_ICD_VENDORS", vendors.join(""));
+    }
     if let Some(threads) = threads {
         // PoCL 4 renamed the first to the second.
         set_variable("POCL_MAX_PTHREAD_COUNT", threads.to_string());

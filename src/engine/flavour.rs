@@ -10,10 +10,9 @@ const OVERRIDE: &str = "VOLX_MATRIX_KERNEL";
 /// Every OpenCL device has 32 KiB of local memory.
 const LOCAL_DOUBLES: usize = 4000;
 
-fn tensor_shape() -> [usize; 4] {
-    let text = std::env::var("T_SHAPE").unwrap_or("4181".into());
-    std::array::from_fn(|i| (text.as_bytes()[i] - b'0') as usize)
-}
+/// A tensor work-group has this many warps, which each make one strip of as many squares of columns.
+const WARPS: usize = 4;
+const SQUARES: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavour {
@@ -56,9 +55,8 @@ impl Flavour {
 
     /// The work-items in a group of a GPU's matrix product, and the strips and columns that they make.
     pub(super) fn product_group(self) -> (usize, [usize; 2]) {
-        let [row_warps, column_warps, squares, _] = tensor_shape();
         match self {
-            Self::Tensor(_) => (32 * row_warps * column_warps, [row_warps, 8 * squares * column_warps]),
+            Self::Tensor(_) => (32 * WARPS, [WARPS, 8 * SQUARES]),
             _ => (128, [1, 64]),
         }
     }
@@ -74,12 +72,10 @@ impl Flavour {
         let (own, options) = match self {
             Self::Vector(lanes) => (vec![include_str!("kernels/product_vector.cl")], format!("-DLANES={lanes}")),
             Self::Tiled => (vec![fold, include_str!("kernels/product_tiled.cl")], String::new()),
-            Self::Tensor(rows) => (vec![fold, include_str!("kernels/product_tensor.cl")], {
-                let [row_warps, column_warps, squares, step] = tensor_shape();
-                format!(
-                    "-DMMA_ROWS={rows} -DROW_WARPS={row_warps} -DCOLUMN_WARPS={column_warps} -DSQUARES={squares} -DIN_STEP={step}"
-                )
-            }),
+            Self::Tensor(rows) => (
+                vec![fold, include_str!("kernels/product_tensor.cl")],
+                format!("-DMMA_ROWS={rows} -DWARPS={WARPS} -DSQUARES={SQUARES}"),
+            ),
         };
         let mut source = [include_str!("kernels/pool.cl"), include_str!("kernels/vectors.cl")].concat() + &own.concat();
         let mut options = format!("{options} -DSPLIT={} -DGROUP={}", u8::from(split), self.group_size());

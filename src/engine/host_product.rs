@@ -132,8 +132,8 @@ fn multiply_tile<S: Simd>(simd: S, table: &[f64], tiles: &[Tile], inputs: &[f64]
 #[inline(always)]
 fn transform<S: Simd, const IMAGES: usize>(simd: S, lines: [&[S::f64s]; IMAGES], index: usize) -> [S::f64s; IMAGES] {
     let mut values = [lines[0][index]; IMAGES];
-    for (value, line) in values.iter_mut().zip(lines) {
-        *value = line[index];
+    for image in 1..IMAGES {
+        values[image] = lines[image][index];
     }
     hadamard(
         &mut values,

@@ -2,6 +2,7 @@
 
 use super::spectrum::Spectrum;
 use crate::kernel::Green;
+use crate::tables::far::ENTRY_SHARE;
 use crate::tree::Lattice;
 
 #[derive(Clone, Debug)]
@@ -29,7 +30,7 @@ impl Scheme {
             green,
             order,
             accuracy,
-            leaf_accuracy: crate::tables::far::tune("T_LEAF", 1.0) * accuracy,
+            leaf_accuracy: ENTRY_SHARE * accuracy,
         }
     }
 

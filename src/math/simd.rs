@@ -87,6 +87,7 @@ fn strip<S: Simd, const HEIGHT: usize>(simd: S, shape: Shape, a: &[f64], b: &[f6
 
 /// One register tile; returns its width.
 #[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "an iterator that is not inlined spills the registers")]
 fn tile<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
     simd: S,
     shape: Shape,
@@ -102,17 +103,17 @@ fn tile<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
     let mut sums = [[simd.splat_f64s(0.0); HEIGHT]; WIDTH];
     for k in 0..shape.depth {
         let line = &a[k * step..k * step + HEIGHT];
-        for (sum, column) in sums.iter_mut().zip(columns) {
-            let factor = simd.splat_f64s(column[k]);
-            for (sum, &entry) in sum.iter_mut().zip(line) {
-                *sum = simd.mul_add_e_f64s(entry, factor, *sum);
+        for j in 0..WIDTH {
+            let factor = simd.splat_f64s(columns[j][k]);
+            for i in 0..HEIGHT {
+                sums[j][i] = simd.mul_add_e_f64s(line[i], factor, sums[j][i]);
             }
         }
     }
-    for (index, sum) in sums.into_iter().enumerate() {
-        let line = &mut S::as_mut_simd_f64s(&mut c[index * shape.c_stride..]).0[..HEIGHT];
-        for (entry, sum) in line.iter_mut().zip(sum) {
-            *entry = if shape.accumulate { simd.add_f64s(*entry, sum) } else { sum };
+    for j in 0..WIDTH {
+        let line = &mut S::as_mut_simd_f64s(&mut c[j * shape.c_stride..]).0[..HEIGHT];
+        for i in 0..HEIGHT {
+            line[i] = if shape.accumulate { simd.add_f64s(line[i], sums[j][i]) } else { sums[j][i] };
         }
     }
     WIDTH

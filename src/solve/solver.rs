@@ -23,6 +23,10 @@ use std::time::Instant;
 const TABLE_SHARE: f64 = 0.5;
 const VOLUME_SHARE: f64 = 0.5;
 
+/// The tables' accuracy in the first pass, over the tolerance of a field and of a gradient. It is
+/// enough for a field that is a tenth of what its source could cause, so that one pass usually does.
+const FIRST_ACCURACY: [f64; 2] = [7e-4, 1e-5];
+
 /// Far tables are no better for being asked for more.
 const LEAST_ACCURACY: f64 = 1e-16;
 
@@ -59,6 +63,19 @@ fn rung(accuracy: f64) -> f64 {
     10f64.powf((2.0 * accuracy.log10() + 1e-9).floor() / 2.0).max(LEAST_ACCURACY)
 }
 
+/// Asks more of the tables if their errors, `whole` and cut down for `leaves`, take too much of
+/// the tolerance. Says whether it did.
+fn tighten(scheme: &mut Scheme, lattice: &Lattice, whole: f64, leaves: f64) -> bool {
+    let before = (scheme.accuracy, scheme.leaf_accuracy);
+    if whole > TABLE_SHARE && scheme.accuracy > LEAST_ACCURACY {
+        let accuracy = rung(scheme.accuracy * TABLE_SHARE / whole);
+        *scheme = Scheme::new(scheme.green.clone(), lattice, scheme.order, accuracy, scheme.complex);
+    }
+    let factor = if leaves > TABLE_SHARE { TABLE_SHARE / leaves / 2.0 } else { 1.0 };
+    scheme.leaf_accuracy = scheme.leaf_accuracy.min(factor * before.1);
+    before != (scheme.accuracy, scheme.leaf_accuracy)
+}
+
 impl<'m> Solver<'m> {
     /// Checks the input, and chooses the order and the roots.
     pub fn new(
@@ -73,9 +90,9 @@ impl<'m> Solver<'m> {
         let (dim, demands) = (problem.domain.dim, Demand::all(problem, settings));
         let chosen = (5.0 - settings.tolerance.log10()).round() as usize;
         let order = settings.order.or(source.fixed_leaves().map(|(_, order)| order)).unwrap_or(chosen);
-        let wanted = |demand: &Demand| demand.tolerance * if demand.is_gradient() { 1e-4 } else { 1e-2 };
-        let accuracy = rung(demands.iter().map(wanted).fold(f64::MAX, f64::min));
-        let accuracy = std::env::var("T_ACC").map_or(accuracy, |v| v.parse().unwrap());
+        let wanted = |demand: &Demand| demand.tolerance * FIRST_ACCURACY[usize::from(demand.is_gradient())];
+        let accuracy = demands.iter().map(wanted).fold(f64::MAX, f64::min);
+
         let mut lattice = Lattice::choose(problem.domain, problem.periodic, source.voxels());
         let mut greens: Vec<_> =
             demands.iter().map(|demand| (demand.field == Field::Pressure, &demand.green)).collect();
@@ -264,21 +281,8 @@ impl<'m> Solver<'m> {
             let worst = |worst: [f64; 2], next: [f64; 2]| [worst[0].max(next[0]), worst[1].max(next[1])];
             let [whole, leaves] = applied.demands.iter().map(excesses).fold([0.0; 2], worst);
             self.excesses[1] = self.excesses[1].max(whole.hypot(leaves));
-            if std::env::var("T_ACC").is_ok() {
-                eprintln!("EST {:.1e} {:.1e}", whole * self.settings.tolerance, leaves * self.settings.tolerance);
-            } else {
-                let mut leaf_accuracy = scheme.leaf_accuracy;
-                if leaves > TABLE_SHARE {
-                    (leaf_accuracy, tightened) = (leaf_accuracy * TABLE_SHARE / leaves / 2.0, true);
-                }
-                if whole > TABLE_SHARE && scheme.accuracy > LEAST_ACCURACY {
-                    let accuracy = rung(scheme.accuracy * TABLE_SHARE / whole);
-                    *scheme =
-                        Scheme::new(scheme.green.clone(), &plan.tree.lattice, self.order, accuracy, scheme.complex);
-                    tightened = true;
-                }
-                scheme.leaf_accuracy = scheme.leaf_accuracy.min(leaf_accuracy);
-            }
+            log::debug!("pass {}: the tables take {whole:.2} and {leaves:.2} of the tolerance", self.passes);
+            tightened |= tighten(scheme, &plan.tree.lattice, whole, leaves);
             marked.extend(applied.crowded_leaves(&self.machine.comm, targets));
             for demand in applied
                 .demands
@@ -297,7 +301,7 @@ impl<'m> Solver<'m> {
         let (tree, started) = (self.tree.clone(), Instant::now());
         let improved = self.split(marked.into_iter().map(|leaf| tree.leaves[leaf]).collect())? || tightened;
         self.report.seconds.tree += started.elapsed().as_secs_f64();
-        if !improved && self.excesses[1] > 1.0 && std::env::var("T_ACC").is_err() {
+        if !improved && self.excesses[1] > 1.0 {
             let error = self.excesses[1] * self.settings.tolerance;
             return Err(Error::Refused(format!(
                 "the tables' error bounds allow an error of {error:.1e}, since the field is far smaller than its source's parts; \

@@ -24,9 +24,12 @@ const MOST_ORDER: usize = 28;
 /// The lowest degrees on one side of a table show how fast it decays on the other.
 const PROBE_ORDER: usize = 3;
 
-pub fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+/// The errors of the many entries that a staircase leaves out add up, so each must be this much
+/// smaller than a singular value that a basis leaves out.
+pub const ENTRY_SHARE: f64 = 0.06;
+
+/// What rounding leaves in a table, as a share of its largest entry.
+const ROUNDING: f64 = 2e-16;
 
 /// `accuracy` is the size, as a share of the kernel's response over the box, of what may be dropped.
 pub fn build(green: &Green, sides: [f64; 3], accuracy: f64) -> Built {
@@ -39,10 +42,10 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64) -> Built {
     let probe = (layouts(green, MOST_ORDER).0, layouts(green, PROBE_ORDER).1);
     let shells: Vec<_> = orbits.par_iter().map(|orbit| shell_norms(&factors, &probe, orbit.offset)).collect();
     let largest = shells.iter().flatten().copied().fold(0.0, f64::max);
-    let cut = (accuracy * green.response(size)).max(2e-16 * largest);
+    let cut = (accuracy * green.response(size)).max(ROUNDING * largest);
     let mut beyond_order = 0.0f64;
     for (orbit, shells) in orbits.iter_mut().zip(&shells) {
-        orbit.order = shells.iter().rposition(|&norm| norm > tune("T_ORDER", 1.0) * cut).map_or(0, |last| last + 1);
+        orbit.order = shells.iter().rposition(|&norm| norm > cut).map_or(0, |last| last + 1);
         beyond_order = beyond_order.max(shells[orbit.order.min(MOST_ORDER - 1)..].iter().sum());
     }
     orbits.retain(|orbit| orbit.order > 0);
@@ -63,7 +66,6 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64) -> Built {
         let (rows, columns) = layouts(green, orbit.order);
         (factors.dense(&rows, &columns, orbit.offset), rows.classes, columns.classes)
     };
-    let (stair_cut, cut) = (cut, tune("T_BASIS", 1.0) * cut);
     let targets = Basis::new(rows, &orbits, cut, |orbit| {
         let (dense, rows, _) = dense(orbit);
         (dense, rows)
@@ -88,8 +90,7 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64) -> Built {
         orbit.swaps.iter().map(image).collect()
     };
     let compressed = orbits.par_iter().flat_map_iter(compress).collect();
-    let (translate, dropped) =
-        family_table(dim, &compressed, &targets.members, &sources.members, tune("T_STAIR", 1.0) * stair_cut);
+    let (translate, dropped) = family_table(dim, &compressed, &targets.members, &sources.members, ENTRY_SHARE * cut);
     certificate.rank = Some(targets.members.len().max(sources.members.len()));
     certificate.error_bound += dropped / green.response(size);
     let mut norms = sources.weighted_norms(LEAF_DECAY);

@@ -91,7 +91,7 @@ pub struct Store {
 
 impl Recipe {
     fn key(&self) -> String {
-        format!("{} {self:?} {:?}", *METHOD, ["T_ORDER", "T_BASIS", "T_STAIR"].map(|n| far::tune(n, 1.0)))
+        format!("{} {self:?}", *METHOD)
     }
 
     pub fn build(&self) -> Built {

@@ -1,5 +1,5 @@
 // The matrix product on NVIDIA's fp64 tensor cores. A warp makes 24 rows of 8 · SQUARES columns, and
-// a work-group's warps share their loads through the first cache.
+// a work-group's warps keep in step, so that they share their loads through the first cache.
 // A task is (output, rows) and has `run_count` runs, each one strip: (offset, input, depth, stride).
 //
 // In PTX's fragments, lane 4g + t holds A's rows g and g + 8 at depth t, B's column g at depth t,
@@ -39,33 +39,29 @@ INLINE void multiply(const uint height, uint depth, global const double *restric
     }
 }
 
-kernel __attribute__((reqd_work_group_size(32 * ROW_WARPS * COLUMN_WARPS, 1, 1)))
+kernel __attribute__((reqd_work_group_size(32 * WARPS, 1, 1)))
 void product(uint count, global const double *restrict table, global const double *restrict input,
              uint input_stride, global double *restrict output, uint output_stride,
              global const uint2 *restrict tasks, global const uint4 *restrict runs, uint run_count)
 {
-    uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32;
-    uint index = get_group_id(0) * ROW_WARPS + warp % ROW_WARPS;
-    uint column = (get_group_id(1) * COLUMN_WARPS + warp / ROW_WARPS) * 8 * SQUARES;
+    uint lane = get_local_id(0) % 32, index = get_global_id(0) / 32, column = get_group_id(1) * 8 * SQUARES;
+    if (column >= count) return;
     uint2 task = tasks[index];
     double sums[3][SQUARES][2] = {{{0}}};
     for (uint r = 0; r < run_count; r++) {
         uint4 run = runs[index * run_count + r];
         global const double *strip = table + run.x + 2 * (lane % 4) * run.w + lane / 4;
         global const double2 *squares = (global const double2 *)SQUARE(input, input_stride, column, run.y) + lane;
-        uint depth = column < count ? run.z : 0;
-        if (run.w == 24) multiply(3, depth, strip, squares, input_stride, sums);
-        else if (run.w == 16) multiply(2, depth, strip, squares, input_stride, sums);
-        else multiply(1, depth, strip, squares, input_stride, sums);
-#if IN_STEP
+        if (run.w == 24) multiply(3, run.z, strip, squares, input_stride, sums);
+        else if (run.w == 16) multiply(2, run.z, strip, squares, input_stride, sums);
+        else multiply(1, run.z, strip, squares, input_stride, sums);
         barrier(CLK_LOCAL_MEM_FENCE);
-#endif
     }
 #pragma unroll
     for (uint i = 0; i < 3; i++)
 #pragma unroll
         for (uint j = 0; j < SQUARES; j++)
-            if (8 * i < task.y && column < count)
+            if (8 * i < task.y)
                 ((global double2 *)SQUARE(output, output_stride, column + 8 * j, task.x + 8 * i))[lane] =
                     (double2)(sums[i][j][0], sums[i][j][1]);
 }
