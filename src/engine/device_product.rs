@@ -170,6 +170,8 @@ fn tasks(product: &Product, groups: &[Group], single: Classes, at_once: usize) -
             folded += group.span.len();
         }
     }
+    // The tasks of a work-group should share their input, as those of one output do.
+    outputs.sort_by_key(|(rows, _)| !rows.len().div_ceil(STRIP_ROWS).is_multiple_of(at_once));
     let run_count = outputs.iter().map(|(_, inputs)| inputs.len()).max().unwrap_or_default();
     let (mut tasks, mut runs) = (Vec::new(), Vec::new());
     for (rows, inputs) in outputs {

@@ -60,6 +60,8 @@ pub struct Operator<'m> {
     pub busy: f64,
     /// Of those, the seconds for which the device had finished and the host had not.
     pub device_idle: f64,
+    /// The share of the last application for which the device had work.
+    pub device_utilisation: f64,
 }
 
 /// Where a rank's steps run, and the pools that each side needs for them.
@@ -116,7 +118,18 @@ impl<'m> Operator<'m> {
         let long_range =
             machine.pool.install(|| plan.spectrum.as_ref().map(|spectrum| LongRange::new(&plan, spectrum)));
         let inboxes = plan.halos.each_ref().map(|halo| vec![0.0; halo.ghosts() * plan.per_box(halo.pool)]);
-        Ok(Self { machine, plan, host, device, places, long_range, inboxes, busy: 0.0, device_idle: 0.0 })
+        Ok(Self {
+            machine,
+            plan,
+            host,
+            device,
+            places,
+            long_range,
+            inboxes,
+            busy: 0.0,
+            device_idle: 0.0,
+            device_utilisation: 0.0,
+        })
     }
 
     fn resident(&self) -> bool {
@@ -182,16 +195,21 @@ impl<'m> Operator<'m> {
         record(&mut profile, "exchange", false, waiting, 0.0);
         let mut outcome =
             upward.and_then(|()| self.store_ghosts()).and_then(|()| self.run(Stage::Shared, &mut profile));
-        outcome = outcome.and_then(|()| self.near_and_far(&mut profile));
+        let near = outcome.and_then(|()| self.near_and_far(&mut profile));
+        let (near_seconds, mut host_seconds) = (near.clone().unwrap_or_default(), waiting);
+        outcome = near.map(drop);
         if self.long_range.is_some() {
             let seconds = timed(|| {
                 let added = self.add_long_range(&mut waiting);
                 outcome = outcome.clone().and(added);
             });
             record(&mut profile, "long-range", false, seconds, 0.0);
+            host_seconds += seconds;
         }
         outcome = outcome.and_then(|()| self.run(Stage::Downward, &mut profile)).and_then(|()| self.device.finish());
-        self.busy = started.elapsed().as_secs_f64() - waiting;
+        let seconds = started.elapsed().as_secs_f64();
+        self.busy = seconds - waiting;
+        self.device_utilisation = if self.resident() { seconds - host_seconds } else { near_seconds } / seconds;
         self.machine.comm.agree(outcome)
     }
 
@@ -236,10 +254,12 @@ impl<'m> Operator<'m> {
     }
 
     /// A GPU works while the host's threads do; a CPU device shares their cores, so they take turns.
-    fn near_and_far(&mut self, profile: &mut Option<&mut Vec<Phase>>) -> Result<()> {
+    /// Returns the seconds that the device took, where it has the near field alone.
+    fn near_and_far(&mut self, profile: &mut Option<&mut Vec<Phase>>) -> Result<f64> {
         if self.resident() {
-            return self.run(Stage::Near, profile).and_then(|()| self.run(Stage::Far, profile));
+            return self.run(Stage::Near, profile).and_then(|()| self.run(Stage::Far, profile)).map(|()| 0.0);
         }
+        let began = Instant::now();
         if profile.is_some() || self.machine.device.info.is_cpu() {
             let started = Instant::now();
             self.host.read(Pool::Moments, |moments| self.device.write(Pool::Moments, 0, moments))?;
@@ -248,7 +268,8 @@ impl<'m> Operator<'m> {
             let started = Instant::now();
             self.host.write(Pool::Totals, |totals| self.device.read(Pool::Totals, 0, totals))?;
             record(profile, "transfer", true, started.elapsed().as_secs_f64(), 0.0);
-            return self.run(Stage::Far, profile);
+            let seconds = began.elapsed().as_secs_f64();
+            return self.run(Stage::Far, profile).map(|()| seconds);
         }
         let (host, device, steps, places) = (&self.host, &mut self.device, &self.plan.steps, &self.places);
         let (outcome, device_done) = self.machine.pool.in_place_scope(|scope| {
@@ -261,7 +282,7 @@ impl<'m> Operator<'m> {
             (outcome, Instant::now())
         });
         self.device_idle = device_done.elapsed().as_secs_f64();
-        outcome
+        outcome.map(|()| (device_done - began).as_secs_f64())
     }
 
     /// Collective, and always on the host.

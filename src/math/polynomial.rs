@@ -1,6 +1,6 @@
 //! Operations on the Legendre coefficients of one box.
 
-use super::layout::Layout;
+use super::layout::{CLASSES, Layout, Mode, hadamard};
 use super::legendre;
 
 /// The highest order of any expansion.
@@ -18,6 +18,17 @@ pub fn contract(layout: &Layout, coefficients: &[f64], component: usize, factors
         (0..order - z).map(|y| factors[1][y] * line(y)).sum()
     };
     if layout.dim == 2 { plane(0) } else { (0..order).map(|z| factors[2][z] * plane(z)).sum() }
+}
+
+/// The largest magnitude of any component at a corner of the box.
+pub fn largest_at_corners(layout: &Layout, coefficients: &[f64]) -> f64 {
+    let norms: [f64; MOST_ORDER] = std::array::from_fn(|n| (2.0 * n as f64 + 1.0).sqrt());
+    let mut sums = vec![[0.0; CLASSES]; layout.components];
+    for &Mode { component, powers: [x, y, z], slot } in &layout.modes {
+        sums[component][x & 1 | (y & 1) << 1 | (z & 1) << 2] += coefficients[slot] * norms[x] * norms[y] * norms[z];
+    }
+    sums.iter_mut().for_each(|sums| hadamard(sums, |a, b| (a + b, a - b)));
+    sums.as_flattened().iter().fold(0.0, |most, value| value.abs().max(most))
 }
 
 /// The polynomials and their slopes at one point of the unit box.

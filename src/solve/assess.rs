@@ -4,7 +4,8 @@ use super::demand::Demand;
 use crate::comm::Comm;
 use crate::engine::Pool;
 use crate::fmm::{Coefficients, Operator, Plan};
-use crate::math::polynomial::differentiate;
+use crate::math::layout::Layout;
+use crate::math::polynomial::{differentiate, largest_at_corners};
 use crate::region::Point;
 use crate::tables::LEAF_DECAY;
 use crate::tree::Key;
@@ -16,6 +17,8 @@ pub struct LeafField {
     /// The size of u's largest component, and of its gradient's.
     pub size: f64,
     pub slope: f64,
+    /// A lower bound on the largest component anywhere in the leaf.
+    pub peak: f64,
     /// The size of the degrees that the leaf's order leaves out.
     pub tail: f64,
     pub source: f64,
@@ -55,9 +58,10 @@ impl Assessment {
                 .map(|(slot, &leaf)| assess_leaf(coefficients, slot, leaf, gradient));
             (leaves.collect::<Vec<_>>(), largest_moments(coefficients))
         });
-        let leaves = comm.all_gather(&own).into_iter().map(|[size, slope, tail, source, product]| LeafField {
+        let leaves = comm.all_gather(&own).into_iter().map(|[size, slope, peak, tail, source, product]| LeafField {
             size,
             slope,
+            peak,
             tail,
             source,
             product,
@@ -71,7 +75,7 @@ impl Assessment {
     /// A lower bound on the field's largest magnitude in the domain.
     pub fn size(&self, plan: &Plan, demand: &Demand) -> f64 {
         let inner = plan.tree.leaves.iter().zip(&self.leaves).filter(|(leaf, _)| plan.tree.lattice.is_inner(**leaf));
-        inner.map(|(_, field)| if demand.is_gradient() { field.slope } else { field.size }).fold(0.0, f64::max)
+        inner.map(|(_, field)| if demand.is_gradient() { field.slope } else { field.peak }).fold(0.0, f64::max)
     }
 
     /// The errors in a field from the truncation of the tables, and from cutting them down for leaves.
@@ -104,12 +108,16 @@ impl Assessment {
     pub fn point_error(&self, plan: &Plan, demand: &Demand, leaf: usize, point: &Point) -> f64 {
         let (order, dim) = (plan.scheme.order as f64, plan.inputs.dim);
         let sines = point[..dim].iter().map(|x| (4.0 * x * (1.0 - x)).max(0.0).sqrt());
-        let growth: f64 =
-            sines.clone().map(|sine| (1.13 / sine.sqrt()).min((2.0 * order / dim as f64 + 1.0).sqrt())).product();
+        let growth: f64 = sines.clone().map(|sine| (1.13 / sine.sqrt()).min(corner_growth(&plan.outputs))).product();
         let slope = sines.map(|sine| (2.0 * order / sine).min(order * order)).fold(0.0, f64::max);
         let size = plan.tree.lattice.size(plan.tree.leaves[leaf].depth);
         3.0 * self.leaves[leaf].tail * growth * if demand.is_gradient() { slope / size } else { 1.0 }
     }
+}
+
+/// Along each axis, the value at a corner of the first modes that a layout leaves out.
+fn corner_growth(layout: &Layout) -> f64 {
+    (2.0 * layout.order as f64 / layout.dim as f64 + 1.0).sqrt()
 }
 
 /// This rank's part of `Assessment::moments`.
@@ -129,7 +137,7 @@ fn largest_moments(coefficients: Coefficients) -> Vec<[f64; 2]> {
     largest
 }
 
-fn assess_leaf(coefficients: Coefficients, slot: usize, leaf: Key, gradient: bool) -> [f64; 5] {
+fn assess_leaf(coefficients: Coefficients, slot: usize, leaf: Key, gradient: bool) -> [f64; 6] {
     let Coefficients { plan, moments, totals, .. } = coefficients;
     let (layout, order, sides) = (&plan.outputs, plan.scheme.order, plan.tree.lattice.sides(leaf.depth));
     let (source, field) = (&moments[plan.span(Pool::Moments, slot)], &totals[plan.span(Pool::Totals, slot)]);
@@ -158,5 +166,14 @@ fn assess_leaf(coefficients: Coefficients, slot: usize, leaf: Key, gradient: boo
     let (last, before) = (windows.next().unwrap_or_default(), windows.next().unwrap_or_default());
     let ratio = if last < before { (last / before).clamp(0.01, 0.7) } else { 0.7 };
     let product = if source.len() == field.len() { source.iter().zip(field).map(|(f, u)| f * u).sum() } else { 0.0 };
-    [size, slope, unit * (last * ratio / (1.0 - ratio)).sqrt(), source[0], product]
+    let tail = unit * (last * ratio / (1.0 - ratio)).sqrt();
+    let corner = field.chunks_exact(layout.stride()).map(|lane| largest_at_corners(layout, lane)).fold(0.0, f64::max);
+    [
+        size,
+        slope,
+        size.max(corner - 3.0 * tail * corner_growth(layout).powi(layout.dim as i32)),
+        tail,
+        source[0],
+        product,
+    ]
 }

@@ -4,6 +4,7 @@ mod assess;
 mod demand;
 mod margins;
 mod memory;
+mod order;
 mod points;
 mod problem;
 mod record;

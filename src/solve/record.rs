@@ -91,6 +91,7 @@ impl Solver<'_> {
             "share": self.weights[machine.comm.rank()] / self.weights.iter().sum::<f64>(),
             "busy-seconds": total(|applied| applied.operator.busy),
             "device-idle-seconds": total(|applied| applied.operator.device_idle),
+            "device-utilisation": first.device_utilisation,
             "device-matrix-kernel": first.device.kernel_name(),
             "host-matrix-kernel": (machine.far_field == FarField::Host).then(simd::kernel_name),
             "device-bytes": total(|applied| applied.operator.device.bytes() as f64) as u64,

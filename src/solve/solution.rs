@@ -32,7 +32,7 @@ pub fn forecast(
     targets: &[&dyn TargetPoints],
 ) -> Result<Forecast> {
     let mut solver = Solver::new(machine, problem, settings, source, targets)?;
-    solver.prepare(source)?;
+    solver.prepare_at_best_order(source)?;
     let (plans, needs) = solver.plan(0)?;
     Ok(Forecast::new(&plans[0], &needs))
 }

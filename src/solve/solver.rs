@@ -19,8 +19,8 @@ use crate::{Error, Result};
 use std::sync::Arc;
 use std::time::Instant;
 
-/// The tables, and the volume field's tail, may each use this share of the tolerance.
-const TABLE_SHARE: f64 = 0.5;
+/// The tables, and the volume field's tail, may use these shares of the tolerance.
+const TABLE_SHARE: f64 = 0.7;
 const VOLUME_SHARE: f64 = 0.5;
 
 /// The tables' accuracy in the first pass, over the tolerance of a field and of a gradient. It is
@@ -67,11 +67,15 @@ fn rung(accuracy: f64) -> f64 {
 /// the tolerance. Says whether it did.
 fn tighten(scheme: &mut Scheme, lattice: &Lattice, whole: f64, leaves: f64) -> bool {
     let before = (scheme.accuracy, scheme.leaf_accuracy);
-    if whole > TABLE_SHARE && scheme.accuracy > LEAST_ACCURACY {
-        let accuracy = rung(scheme.accuracy * TABLE_SHARE / whole);
+    if whole.hypot(leaves) <= TABLE_SHARE {
+        return false;
+    }
+    // Cutting down less is cheap; new tables are not.
+    if whole > 0.9 * TABLE_SHARE && scheme.accuracy > LEAST_ACCURACY {
+        let accuracy = rung(scheme.accuracy * 0.7 * TABLE_SHARE / whole);
         *scheme = Scheme::new(scheme.green.clone(), lattice, scheme.order, accuracy, scheme.complex);
     }
-    let factor = if leaves > TABLE_SHARE { TABLE_SHARE / leaves / 2.0 } else { 1.0 };
+    let factor = if leaves > 0.4 * TABLE_SHARE { 0.3 * TABLE_SHARE / leaves } else { 1.0 };
     scheme.leaf_accuracy = scheme.leaf_accuracy.min(factor * before.1);
     before != (scheme.accuracy, scheme.leaf_accuracy)
 }
@@ -88,7 +92,7 @@ impl<'m> Solver<'m> {
         problem.validate(settings, source.components())?;
         faer::set_global_parallelism(faer::Par::Seq);
         let (dim, demands) = (problem.domain.dim, Demand::all(problem, settings));
-        let chosen = (5.0 - settings.tolerance.log10()).round() as usize;
+        let chosen = super::order::first_order(settings.tolerance);
         let order = settings.order.or(source.fixed_leaves().map(|(_, order)| order)).unwrap_or(chosen);
         let wanted = |demand: &Demand| demand.tolerance * FIRST_ACCURACY[usize::from(demand.is_gradient())];
         let accuracy = demands.iter().map(wanted).fold(f64::MAX, f64::min);
@@ -260,7 +264,8 @@ impl<'m> Solver<'m> {
 
     /// Collective. Solves, and improves the tree and the tables until the tolerance holds.
     pub fn solve(&mut self, source: &dyn Source, targets: &[&dyn TargetPoints]) -> Result<Vec<Applied<'m>>> {
-        self.prepare(source)?;
+        self.prepare_at_best_order(source)?;
+        self.guess_leaf_accuracy();
         loop {
             let (applied, tree) = (self.solve_once(source)?, self.tree.clone());
             let improved = self.improve(&applied, targets)?;
@@ -283,6 +288,9 @@ impl<'m> Solver<'m> {
             self.excesses[1] = self.excesses[1].max(whole.hypot(leaves));
             log::debug!("pass {}: the tables take {whole:.2} and {leaves:.2} of the tolerance", self.passes);
             tightened |= tighten(scheme, &plan.tree.lattice, whole, leaves);
+            if scheme.accuracy != plan.scheme.accuracy {
+                self.store.forget_far();
+            }
             marked.extend(applied.crowded_leaves(&self.machine.comm, targets));
             for demand in applied
                 .demands

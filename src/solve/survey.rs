@@ -6,6 +6,7 @@ use crate::math::legendre::GaussRule;
 use crate::math::tensor::{AxisMap, Triangular, Workspace};
 use crate::region::Region;
 use crate::source::Source;
+use crate::tables::LEAF_DECAY;
 
 /// The most real numbers in a value of f whose mean matters: a complex vector.
 pub const MEANS: usize = 6;
@@ -15,6 +16,8 @@ pub const MEANS: usize = 6;
 pub struct Survey {
     /// The root mean square.
     pub size: f64,
+    /// The same, with each coefficient divided by `LEAF_DECAY` to the power of its degree.
+    pub rough: f64,
     /// The same, of what the total degree leaves out.
     pub tail: f64,
     /// The error in the low moments, from degrees that the nodes cannot tell from them.
@@ -25,16 +28,16 @@ pub struct Survey {
     pub means: [f64; MEANS],
 }
 
-pub type Words = [f64; 5 + MEANS];
+pub type Words = [f64; 6 + MEANS];
 
 impl Survey {
     pub fn to_words(self) -> Words {
-        let head = [self.size, self.tail, self.alias, self.unseen, self.negligible];
-        std::array::from_fn(|index| if index < 5 { head[index] } else { self.means[index - 5] })
+        let head = [self.size, self.rough, self.tail, self.alias, self.unseen, self.negligible];
+        std::array::from_fn(|index| if index < 6 { head[index] } else { self.means[index - 6] })
     }
 
-    pub fn from_words([size, tail, alias, unseen, negligible, means @ ..]: Words) -> Self {
-        Self { size, tail, alias, unseen, negligible, means }
+    pub fn from_words([size, rough, tail, alias, unseen, negligible, means @ ..]: Words) -> Self {
+        Self { size, rough, tail, alias, unseen, negligible, means }
     }
 }
 
@@ -67,9 +70,9 @@ pub struct Surveyor<'a> {
     source: &'a dyn Source,
     rule: GaussRule,
     map: AxisMap,
-    /// For each tensor coefficient: its place in a padded array, its highest power, and whether
-    /// the total degree drops it.
-    coefficients: Vec<(usize, usize, bool)>,
+    /// For each tensor coefficient: its place in a padded array, its highest power, and its total
+    /// degree, or the order if it is dropped.
+    coefficients: Vec<(usize, usize, usize)>,
 }
 
 impl<'a> Surveyor<'a> {
@@ -77,7 +80,7 @@ impl<'a> Surveyor<'a> {
         let map = AxisMap::analysis(dim, order);
         let describe = |index: usize| {
             let [x, y, z] = map.powers(index);
-            (index / order * map.width + index % order, x.max(y).max(z), x + y + z >= order)
+            (index / order * map.width + index % order, x.max(y).max(z), order.min(x + y + z))
         };
         Self { source, rule: GaussRule::new(order), coefficients: (0..map.size()).map(describe).collect(), map }
     }
@@ -97,14 +100,15 @@ impl<'a> Surveyor<'a> {
         let order = self.map.order;
         // Squares are taken relative to the largest value, so that none overflows or vanishes.
         let unit = values.iter().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
-        let (mut by_power, mut dropped, mut means, inverse) = (vec![0.0; order], 0.0, [0.0; MEANS], unit.recip());
+        let (mut by_power, mut by_degree, mut means, inverse) =
+            (vec![0.0; order], vec![0.0; order + 1], [0.0; MEANS], unit.recip());
         for (index, values) in values.chunks_exact(self.map.size()).enumerate() {
             let series = self.map.apply(values, Triangular::Neither, workspace);
             means.get_mut(index).into_iter().for_each(|mean| *mean = series[0]);
-            for &(place, power, is_dropped) in &self.coefficients {
+            for &(place, power, degree) in &self.coefficients {
                 let square = (series[place] * inverse).powi(2);
                 by_power[power] += square;
-                dropped += if is_dropped { square } else { 0.0 };
+                by_degree[degree] += square;
             }
         }
         // The squares of the last `width` powers, and their ratio to those before.
@@ -118,7 +122,8 @@ impl<'a> Surveyor<'a> {
         let alias = (last * decay(window).1.powf(order as f64 / window as f64) - ROUNDING.powi(2)).max(0.0);
         Ok(Survey {
             size: unit * by_power.iter().sum::<f64>().sqrt(),
-            tail: unit * (dropped + last * ratio).sqrt(),
+            rough: unit * by_degree[..order].iter().rfold(0.0, |sum, square| sum / LEAF_DECAY.powi(2) + square).sqrt(),
+            tail: unit * (by_degree[order] + last * ratio).sqrt(),
             alias: unit * alias.sqrt(),
             unseen: self.source.unseen(cell, &self.rule, values, negligible),
             negligible,

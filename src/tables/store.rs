@@ -116,6 +116,11 @@ impl Recipe {
 }
 
 impl Store {
+    /// Lets go of the far tables, when more accurate ones are to follow.
+    pub fn forget_far(&mut self) {
+        self.bundles.retain(|_, bundle| bundle.certificate.rank.is_none());
+    }
+
     /// Collective. The ranks share the work, and all get the same bits.
     pub fn fetch(&mut self, machine: &Machine, recipes: &[Recipe]) -> Result<Vec<Arc<Bundle>>> {
         let (comm, started) = (&machine.comm, Instant::now());
