@@ -39,14 +39,6 @@ INLINE void multiply(const uint height, uint depth, global const double *restric
     }
 }
 
-// The input comes from main memory, whose latency the warps alone cannot hide.
-INLINE void fetch_ahead(uint4 run, global const double *input, uint input_stride, uint column, uint lane)
-{
-    global const double *squares = SQUARE(input, input_stride, column + lane % SQUARES * 8, run.y);
-    for (uint line = lane / SQUARES; 2 * line < run.z; line += 32 / SQUARES)
-        asm volatile("prefetch.global.L2 [%0];" : : "l"(squares + 16 * line));
-}
-
 kernel __attribute__((reqd_work_group_size(32 * WARPS, 1, 1)))
 void product(uint count, global const double *restrict table, global const double *restrict input,
              uint input_stride, global double *restrict output, uint output_stride,
@@ -60,7 +52,6 @@ void product(uint count, global const double *restrict table, global const doubl
         uint4 run = runs[index * run_count + r];
         global const double *strip = table + run.x + 2 * (lane % 4) * run.w + lane / 4;
         global const double2 *squares = (global const double2 *)SQUARE(input, input_stride, column, run.y) + lane;
-        if (r + 1 < run_count) fetch_ahead(runs[index * run_count + r + 1], input, input_stride, column, lane);
         if (run.w == 24) multiply(3, run.z, strip, squares, input_stride, sums);
         else if (run.w == 16) multiply(2, run.z, strip, squares, input_stride, sums);
         else multiply(1, run.z, strip, squares, input_stride, sums);
