@@ -17,9 +17,11 @@ use rayon::prelude::*;
 use std::collections::BTreeMap;
 
 /// The rank's boxes of the series' depth, by x and then by y.
-type Grid = BTreeMap<u64, BTreeMap<u64, Vec<Key>>>;
+type Grid = BTreeMap<u64, Slab>;
+type Slab = BTreeMap<u64, Vec<Key>>;
 
 pub struct LongRange {
+    dim: usize,
     axes: [Axis; 3],
     order: usize,
     /// For each axis: (wave, box · order + power), the mean over the box of wave times polynomial.
@@ -51,6 +53,7 @@ impl LongRange {
         let coefficients = spectrum.coefficients(&plan.scheme.green, lattice.periodic);
         let first = std::array::from_fn(|axis| lattice.span(spectrum.depth, axis).start);
         Self {
+            dim: lattice.dim(),
             axes: spectrum.axes,
             order,
             waves,
@@ -81,7 +84,7 @@ impl LongRange {
                 let (layout, series) = plan.moments_in(moments, key);
                 (layout, &series[lane * layout.stride()..])
             };
-            machine.pool.install(|| self.analyze(plan.inputs.dim, component, series, amplitudes));
+            machine.pool.install(|| self.analyze(component, series, amplitudes));
         }
         let started = std::time::Instant::now();
         machine.comm.sum(&mut amplitudes);
@@ -89,10 +92,12 @@ impl LongRange {
         let fields = machine.pool.install(|| self.multiply(plan, &amplitudes, size));
         for (index, field) in fields.iter().enumerate() {
             let (lane, component) = scheme.locate(index);
-            for (key, series) in machine.pool.install(|| self.synthesize(plan.outputs.dim, field)) {
+            for (key, series) in machine.pool.install(|| self.synthesize(field)) {
                 let start = plan.span(Pool::Locals, plan.boxes.locals.of(key) as usize).start
                     + lane * plan.local_outputs.stride();
-                self.each_mode(&plan.local_outputs, component, |slot, at| locals[start + slot] += series[at]);
+                self.each_mode(&plan.local_outputs, component, |slot, powers| {
+                    locals[start + slot] += series[self.place(powers)]
+                });
             }
         }
         waiting
@@ -104,17 +109,22 @@ impl LongRange {
         start(x)..start(x + 1)
     }
 
-    fn z_powers(&self, dim: usize) -> usize {
-        if dim == 3 { self.order } else { 1 }
+    fn z_powers(&self) -> usize {
+        if self.dim == 3 { self.order } else { 1 }
     }
 
-    /// Visits each mode's slot with its place (z, pair).
-    fn each_mode(&self, layout: &Layout, component: usize, mut visit: impl FnMut(usize, (usize, usize))) {
+    /// A mode's place in a box's `[pair][z]`.
+    fn place(&self, [x, y, z]: [usize; 3]) -> usize {
+        (self.pairs(x).start + y) * self.z_powers() + z
+    }
+
+    /// Visits each mode's slot with its powers.
+    fn each_mode(&self, layout: &Layout, component: usize, mut visit: impl FnMut(usize, [usize; 3])) {
         let order = self.order.min(layout.order);
-        for z in 0..self.z_powers(layout.dim).min(order) {
+        for z in 0..self.z_powers().min(order) {
             for y in 0..order - z {
                 let line = layout.line(component, y, z).iter().take(order - y - z);
-                line.enumerate().for_each(|(x, &slot)| visit(slot, (z, self.pairs(x).start + y)));
+                line.enumerate().for_each(|(x, &slot)| visit(slot, [x, y, z]));
             }
         }
     }
@@ -124,40 +134,60 @@ impl LongRange {
         self.waves[axis].subcols((at - self.first[axis]) as usize * self.order, powers)
     }
 
+    /// The first y of some slabs, and the y axis's columns from there to their last.
+    fn across(&self, slabs: &[(&u64, &Slab)]) -> (u64, MatRef<'_, f64>) {
+        let places = slabs.iter().flat_map(|(_, columns)| columns.keys().copied());
+        let (first, last) = places.fold((u64::MAX, 0), |(first, last), y| (first.min(y), last.max(y)));
+        (first, self.along(1, first, (last + 1 - first) as usize * self.order))
+    }
+
     /// ∫ f · wave over this rank's boxes, as `[x][y][z]`.
     fn analyze<'a>(
         &self,
-        dim: usize,
         component: usize,
         moments: impl Fn(Key) -> (&'a Layout, &'a [f64]) + Sync,
         amplitudes: &mut [f64],
     ) {
         let ([xs, ys, zs], order) = (self.waves.each_ref().map(Mat::nrows), self.order);
-        let (pairs, powers) = (self.pairs(order).start, self.z_powers(dim));
-        let slab = |(_, columns): (&u64, &BTreeMap<u64, Vec<Key>>)| {
-            let (mut series, mut lines) = (Mat::zeros(powers, pairs), Vec::new());
-            for keys in columns.values() {
-                let mut line = Mat::zeros(zs, pairs);
+        let (pairs, powers, slabs) = (self.pairs(order).start, self.z_powers(), Vec::from_iter(&self.sources));
+        // Rows are (slab, x power, z wave). Columns are (y, y power), and then the y waves.
+        let batch = |(slabs, planes): (&[(&u64, &Slab)], &mut [f64])| {
+            let (first, along_y) = self.across(slabs);
+            let mut lines = Mat::zeros(slabs.len() * order * zs, along_y.ncols());
+            let (mut series, mut line) = (vec![0.0; pairs * powers], Mat::zeros(zs, pairs));
+            for (index, (y, keys)) in
+                slabs.iter().enumerate().flat_map(|(index, (_, slab))| slab.iter().map(move |column| (index, column)))
+            {
+                let mut block =
+                    lines.submatrix_mut(index * order * zs, (y - first) as usize * order, order * zs, order);
+                if self.dim == 2 {
+                    let (layout, vector) = moments(keys[0]);
+                    self.each_mode(layout, component, |slot, [x, y, _]| block[(x, y)] = self.volume * vector[slot]);
+                    continue;
+                }
+                line.fill(0.0);
                 for &key in keys {
                     let (layout, vector) = moments(key);
                     series.fill(0.0);
-                    self.each_mode(layout, component, |slot, at| series[at] = vector[slot]);
-                    matmul(&mut line, Accum::Add, self.along(2, key.at[2], powers), &series, self.volume, Par::Seq);
+                    self.each_mode(layout, component, |slot, powers| series[self.place(powers)] = vector[slot]);
+                    let series = MatRef::from_column_major_slice(&series, powers, pairs);
+                    matmul(&mut line, Accum::Add, self.along(2, key.at[2], powers), series, self.volume, Par::Seq);
                 }
-                lines.push(line);
+                for (x, pairs) in (0..order).map(|x| (x, self.pairs(x))) {
+                    block
+                        .as_mut()
+                        .submatrix_mut(x * zs, 0, zs, pairs.len())
+                        .copy_from(line.subcols(pairs.start, pairs.len()));
+                }
             }
-            // One product over all columns and y powers, for each x power, or for all of them in 2D.
-            let along_y = self.joined(1, columns.keys().copied());
-            let entry = |row: usize, column: usize| {
-                let (x, y) = (self.pairs(row / zs), column % order);
-                if y < x.len() { lines[column / order][(row % zs, x.start + y)] } else { 0.0 }
-            };
-            let planes = Mat::from_fn(zs * order, along_y.ncols(), entry) * along_y.transpose();
-            Mat::from_fn(zs * ys, order, |row, x| planes[(x * zs + row % zs, row / zs)])
+            let product = lines * along_y.transpose();
+            for (row, plane) in planes.chunks_exact_mut(ys * zs).enumerate() {
+                MatMut::from_column_major_slice_mut(plane, zs, ys).copy_from(product.subrows(row * zs, zs));
+            }
         };
-        let slabs: Vec<Mat<f64>> = self.sources.par_iter().map(slab).collect();
-        let slabs =
-            Mat::from_fn(zs * ys, slabs.len() * order, |row, column| slabs[column / order][(row, column % order)]);
+        let (at_once, mut planes) = (ROWS_PER_TASK.div_ceil(order * zs), vec![0.0; slabs.len() * order * ys * zs]);
+        slabs.par_chunks(at_once).zip(planes.par_chunks_mut(at_once * order * ys * zs)).for_each(batch);
+        let slabs = MatRef::from_column_major_slice(&planes, zs * ys, slabs.len() * order);
         let along_x = self.joined(0, self.sources.keys().copied());
         amplitudes.par_chunks_mut(zs * ys * ROWS_PER_TASK).enumerate().for_each(|(task, part)| {
             let count = ROWS_PER_TASK.min(xs - task * ROWS_PER_TASK);
@@ -165,7 +195,7 @@ impl LongRange {
             matmul(
                 MatMut::from_column_major_slice_mut(part, zs * ys, count),
                 Accum::Replace,
-                &slabs,
+                slabs,
                 waves,
                 1.0,
                 Par::Seq,
@@ -211,29 +241,54 @@ impl LongRange {
         fields
     }
 
-    /// The transpose of `analyze`: each target's coefficients as (z, pair).
-    fn synthesize(&self, dim: usize, field: &[f64]) -> Vec<(Key, Mat<f64>)> {
+    /// The transpose of `analyze`: each target's coefficients, as `[pair][z]`.
+    fn synthesize(&self, field: &[f64]) -> Vec<(Key, Vec<f64>)> {
         let ([xs, ys, zs], order) = (self.waves.each_ref().map(Mat::nrows), self.order);
         let (field, slabs) = (MatRef::from_column_major_slice(field, zs * ys, xs), Vec::from_iter(&self.targets));
-        let batch = |slabs: &[(&u64, &BTreeMap<u64, Vec<Key>>)]| {
+        let (pairs, powers, at_once) = (self.pairs(order).start, self.z_powers(), ROWS_PER_TASK.div_ceil(order * zs));
+        let batch = |slabs: &[(&u64, &Slab)]| {
             let (planes, mut results) = (field * self.joined(0, slabs.iter().map(|(x, _)| **x)), Vec::new());
-            for (index, (_, columns)) in slabs.iter().enumerate() {
-                let planes =
-                    Mat::from_fn(zs * order, ys, |row, y| planes[(y * zs + row % zs, index * order + row / zs)]);
-                let lines = planes * self.joined(1, columns.keys().copied());
-                for (column, keys) in columns.values().enumerate() {
-                    let mut line = Mat::zeros(zs, self.pairs(order).start);
+            let mut line = Mat::zeros(zs, pairs);
+            for (start, slabs) in (0..).step_by(at_once).zip(slabs.chunks(at_once)) {
+                let ((first, along_y), mut rows) = (self.across(slabs), Mat::zeros(slabs.len() * order * zs, ys));
+                for row in 0..slabs.len() * order {
+                    let plane = MatRef::from_column_major_slice(planes.col_as_slice(start * order + row), zs, ys);
+                    rows.subrows_mut(row * zs, zs).copy_from(plane);
+                }
+                let lines = rows * along_y;
+                for (index, (y, keys)) in slabs
+                    .iter()
+                    .enumerate()
+                    .flat_map(|(index, (_, slab))| slab.iter().map(move |column| (index, column)))
+                {
+                    let block = lines.submatrix(index * order * zs, (y - first) as usize * order, order * zs, order);
+                    if self.dim == 2 {
+                        let mut series = Vec::with_capacity(pairs);
+                        (0..order).for_each(|x| series.extend((0..order - x).map(|y| block[(x, y)])));
+                        results.push((keys[0], series));
+                        continue;
+                    }
                     for (x, pairs) in (0..order).map(|x| (x, self.pairs(x))) {
-                        line.subcols_mut(pairs.start, pairs.len()).copy_from(lines.submatrix(
+                        line.subcols_mut(pairs.start, pairs.len()).copy_from(block.submatrix(
                             x * zs,
-                            column * order,
+                            0,
                             zs,
                             pairs.len(),
                         ));
                     }
-                    results.extend(
-                        keys.iter().map(|&key| (key, self.along(2, key.at[2], self.z_powers(dim)).transpose() * &line)),
-                    );
+                    for &key in keys {
+                        let (mut series, along_z) =
+                            (vec![0.0; pairs * powers], self.along(2, key.at[2], powers).transpose());
+                        matmul(
+                            MatMut::from_column_major_slice_mut(&mut series, powers, pairs),
+                            Accum::Replace,
+                            along_z,
+                            &line,
+                            1.0,
+                            Par::Seq,
+                        );
+                        results.push((key, series));
+                    }
                 }
             }
             results
