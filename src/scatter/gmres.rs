@@ -71,7 +71,7 @@ impl Gmres<'_, '_> {
         let field = loop {
             record.history.splice(earlier.., cycle.history.iter().copied());
             let (iteration, residual) = (record.history.len(), cycle.residual());
-            let which = task.scattering.listed.then(|| format!("incident field {wave}, ")).unwrap_or_default();
+            let which = if task.scattering.listed { format!("incident field {wave}, ") } else { String::new() };
             progress.set(0, &format!("{which}iteration {iteration}, residual {residual:.1e}"));
             log::debug!("{which}iteration {iteration}, residual {residual:.3e}");
             let is_full = cycle.iterations() >= self.restart || !residual.is_finite();

@@ -125,7 +125,7 @@ fn refine<'m>(
     mut checkpoint: Option<&mut Checkpoint>,
     record: &mut Record,
 ) -> Result<(Applied<'m>, System, Vec<Verdict>)> {
-    let (machine, mut resumed, mut coarser) = (solver.machine, None, None::<Space>);
+    let (machine, mut resumed, mut earlier) = (solver.machine, None, None::<System>);
     if let Some((head, wave)) =
         checkpoint.as_ref().map_or(Ok(None), |checkpoint| checkpoint.read_head(&machine.comm))?
     {
@@ -142,21 +142,25 @@ fn refine<'m>(
         (state.head.table_accuracy, state.head.passes) = (accuracy, solver.passes);
         solver.passes += 1;
         let plan = plan(solver, task, record)?.0;
-        let mut system = System::new(machine, &plan, task)?;
-        match (resumed.take().zip(checkpoint.as_mut()), coarser.take()) {
-            (Some((wave, checkpoint)), _) => {
-                let cycle = checkpoint.read_vectors(&machine.comm, &system.space, state, record.restart)?;
-                log::info!("resuming at iteration {}", state.head.waves[wave].history.len() + cycle.iterations());
-                state.cycle = Some((wave, cycle)).filter(|(_, cycle)| !cycle.basis.is_empty());
-            }
-            (None, Some(coarser)) => {
+        let mut system = match earlier.take() {
+            // Only the tables have changed.
+            Some(earlier) if earlier.space.tree.leaves == tree.leaves => System { calls: Vec::new(), ..earlier },
+            Some(System { space: coarser, .. }) => {
+                let system = System::new(machine, &plan, task)?;
                 state
                     .fields
                     .iter_mut()
                     .for_each(|field| *field = coarser.transfer(&machine.comm, field, &system.space));
+                system
             }
-            (None, None) => state.fields = vec![system.space.zeros(); state.head.waves.len()],
+            None => System::new(machine, &plan, task)?,
+        };
+        if let Some((wave, checkpoint)) = resumed.take().zip(checkpoint.as_mut()) {
+            let cycle = checkpoint.read_vectors(&machine.comm, &system.space, state, record.restart)?;
+            log::info!("resuming at iteration {}", state.head.waves[wave].history.len() + cycle.iterations());
+            state.cycle = Some((wave, cycle)).filter(|(_, cycle)| !cycle.basis.is_empty());
         }
+        state.fields.resize_with(state.head.waves.len(), || system.space.zeros());
         let (mut operator, mut verdicts, mut wanted) = (solver.operator(plan)?, Vec::new(), (tree.clone(), accuracy));
         let applied = loop {
             let (wave, started, restart) = (verdicts.len(), Instant::now(), record.restart);
@@ -193,6 +197,6 @@ fn refine<'m>(
             solver.report.estimated_error = verdicts.iter().fold(0.0, |most, verdict| verdict.error.max(most));
             return Ok((applied, system, verdicts));
         }
-        (solver.tree, solver.schemes[0], coarser) = (wanted.0, with_accuracy(solver, wanted.1), Some(system.space));
+        (solver.tree, solver.schemes[0], earlier) = (wanted.0, with_accuracy(solver, wanted.1), Some(system));
     }
 }

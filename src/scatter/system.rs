@@ -20,7 +20,7 @@ pub struct System {
     pub wavenumber: Complex64,
     /// q, for each own leaf.
     pub contrast: Vec<Vec<Complex64>>,
-    is_projected: bool,
+    pub is_projected: bool,
     /// The seconds of each application of G.
     pub calls: Vec<f64>,
 }

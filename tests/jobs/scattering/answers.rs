@@ -41,7 +41,9 @@ fn assert_exact(result: &Stored, ball: Ball, tolerance: f64) {
     if result.has("fields") {
         let nodes = result.nodes().into_iter().zip(result.complex_values("fields/scattered"));
         let (mut error, mut size) = (0.0, 0.0);
-        for ((point, weight), value) in nodes.step_by(97) {
+        for ((point, weight), value) in
+            nodes.step_by(1 + result.shape("fields/scattered").iter().product::<usize>() / 300)
+        {
             let expected = exact.scattered(&point);
             (error, size) = (error + weight * (value - expected).norm_sqr(), size + weight * expected.norm_sqr());
         }
@@ -65,9 +67,9 @@ fn a_sphere_matches_its_partial_waves() {
 }
 
 #[test]
-fn a_disc_with_a_jump_matches_its_partial_waves() {
-    let (folder, ball) = (Folder::new(), Ball { power: 0, strength: 0.5.into(), ..DISC });
-    assert_exact(&folder.solve(&ball_case(ball, 1e-3).with("output.volume = false"), 2), ball, 1e-3);
+fn a_lens_with_a_kink_matches_its_partial_waves_at_targets_alone() {
+    let (folder, ball) = (Folder::new(), Ball { power: 1, strength: 1.0.into(), ..DISC });
+    assert_exact(&folder.solve(&ball_case(ball, 1e-4).with("output.volume = false"), 2), ball, 1e-4);
 }
 
 #[test]
@@ -101,8 +103,8 @@ fn patterns_obey_the_optical_theorem_and_reciprocity_on_any_ranks() {
         let lost = -(8.0 * PI / WAVENUMBER).sqrt() * (Complex64::cis(FRAC_PI_4) * pattern(forward, wave)).re;
         assert!((power / lost - 1.0).abs() < 1e-5, "{power} is scattered, but {lost} is lost");
         // From a to b as from −b to −a.
-        for other in 0..WAVES.len() {
-            assert_close(&[pattern(WAVES[other], wave)], &[pattern(WAVES[wave ^ 1], other ^ 1)], 1e-5 * size);
+        for (other, &along) in WAVES.iter().enumerate() {
+            assert_close(&[pattern(along, wave)], &[pattern(WAVES[wave ^ 1], other ^ 1)], 1e-5 * size);
         }
     }
     // Each wave of a list has the field that it has alone.

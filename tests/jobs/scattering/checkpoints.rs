@@ -64,12 +64,13 @@ fn a_checkpoint_of_other_data_is_refused() {
 
 #[test]
 fn sigterm_saves_the_solve() {
-    // Cycles of one iteration make it long.
-    let case = long_case().with("scattering = { restart = 1, checkpoint-seconds = 0.02 }");
+    // Short cycles, and a save after each iteration, make it long.
+    let case = long_case().with("scattering.restart = 2");
     let (first, folder) = (Folder::new(), Folder::new());
     let expected = first.solve(&case, 1);
     folder.write_case(&case);
-    let (running, started) = (folder.volx(&RESUME).start(), Instant::now());
+    let (running, started) =
+        (folder.volx(&[&RESUME[..], &["--set", "scattering.checkpoint-seconds=0"]].concat()).start(), Instant::now());
     while !folder.path("result.checkpoint").exists() && started.elapsed() < Duration::from_secs(120) {
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -77,7 +78,7 @@ fn sigterm_saves_the_solve() {
     unsafe { libc::kill(running.child.id() as i32, libc::SIGTERM) };
     running.wait().fails(1, &["SIGTERM", "--resume"]);
     assert_eq!(folder.list(), ["case.toml", "result.checkpoint"]);
-    folder.mpirun(3, &RESUME).run().ok();
+    folder.mpirun(2, &RESUME).run().ok();
     let result = folder.open("result.h5");
     assert_same(&result, &expected);
     assert_eq!(result.provenance()["scattering"]["resumed"], true);

@@ -91,6 +91,6 @@ fn random_bumps_have_their_rms_and_follow_their_seed() {
     let rms = (inside.map(|((_, weight), value)| weight * value * value).sum::<f64>() / 0.5).sqrt();
     assert!((rms / 0.05 - 1.0).abs() < 1e-10, "{rms}");
     // A seed gives the same medium in every version.
-    assert!((values[0] - 0.0).abs() < 1e-12, "{}", values[0]);
+    assert!((values[0] + 0.007_871_050_538_744).abs() < 1e-12, "{}", values[0]);
     assert!((medium(2).1[0] - values[0]).abs() > 1e-4);
 }

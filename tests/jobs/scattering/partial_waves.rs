@@ -13,9 +13,9 @@ pub struct Ball {
     pub power: usize,
 }
 
-/// One angular order: the series of its field inside the ball, and its outgoing amplitude.
+/// One angular order: its amplitudes inside the ball and outside.
 struct Order {
-    inside: Vec<Complex64>,
+    inside: Complex64,
     outgoing: Complex64,
 }
 
@@ -26,26 +26,44 @@ pub struct PartialWaves {
 
 impl Ball {
     pub fn expression(&self) -> String {
-        let depth = format!("(1 - ({})/{}^2)", ["x^2", "y^2", "z^2"][..self.dim].join(" + "), self.radius);
-        let shape = if self.power == 0 { format!("step{depth}") } else { format!("max({depth}, 0)^{}", self.power) };
+        let square = ["x^2", "y^2", "z^2"][..self.dim].join(" + ");
+        let shape = format!("max(1 - ({square})/{}^2, 0)^{}", self.radius, self.power);
         match self.strength {
             Complex64 { re, im: 0.0 } => format!("{re}*{shape}"),
             Complex64 { re, im } => format!("({re} + {im}*i)*{shape}"),
         }
     }
 
-    /// The regular solution of order m is tᵐ Σ cⱼt²ʲ in t = r/radius. With no contrast it is Bessel's.
-    fn series(&self, m: usize, strength: Complex64) -> Vec<Complex64> {
-        let phase = self.wavenumber * self.radius;
+    /// The regular solution of order m, and t times its slope, at t = r/radius. With no strength it
+    /// is Bessel's. It is tᵐy: y comes from its series in t² while that is mild, then by Runge–Kutta.
+    fn regular(&self, m: usize, strength: Complex64, end: f64) -> [Complex64; 2] {
+        let (phase, drag, start) = (self.wavenumber * self.radius, (2 * m + self.dim - 1) as f64, end.min(0.4));
         let mut medium = vec![strength];
         (0..self.power).for_each(|n| medium.push(-medium[n] * (self.power - n) as f64 / (n + 1) as f64));
         medium[0] += 1.0;
         let mut series = vec![Complex64::from((1..=m).map(|n| phase / (2 * n + self.dim - 2) as f64).product::<f64>())];
-        for j in 0..200 {
+        let mut y = [series[0], Complex64::ZERO];
+        for power in (2..120).step_by(2) {
             let product: Complex64 = medium.iter().zip(series.iter().rev()).map(|(a, b)| a * b).sum();
-            series.push(-product * phase.powi(2) / ((2 * j + 2) * (2 * j + 2 * m + self.dim)) as f64);
+            let term = -product * phase.powi(2) / (f64::from(power) * (f64::from(power - 1) + drag));
+            y = [y[0] + term * start.powi(power), y[1] + term * f64::from(power) * start.powi(power - 1)];
+            series.push(term);
         }
-        series
+        let slope = |t: f64, [y, dy]: [Complex64; 2]| {
+            [dy, -drag / t * dy - phase.powi(2) * (1.0 + strength * (1.0 - t * t).powi(self.power as i32)) * y]
+        };
+        let steps = ((end - start) * 3000.0).ceil();
+        for (t, h) in
+            (0..steps as usize).map(|step| (step as f64, (end - start) / steps)).map(|(n, h)| (start + n * h, h))
+        {
+            let along = |by: f64, rates: [Complex64; 2]| slope(t + by, [0, 1].map(|at| y[at] + by * rates[at]));
+            let first = slope(t, y);
+            let second = along(h / 2.0, first);
+            let third = along(h / 2.0, second);
+            let fourth = along(h, third);
+            y = [0, 1].map(|at| y[at] + h / 6.0 * (first[at] + 2.0 * (second[at] + third[at]) + fourth[at]));
+        }
+        [y[0], m as f64 * y[0] + end * y[1]].map(|value| value * end.powi(m as i32))
     }
 
     /// Hankel's functions of the orders 0 to `last`: cylindrical or spherical.
@@ -64,17 +82,9 @@ impl Ball {
         let count = phase as usize + 30;
         let hankel = self.hankel(phase, count);
         let order = |m: usize| {
-            let at_surface = |series: &[Complex64]| -> [Complex64; 2] {
-                [series.iter().sum(), series.iter().enumerate().map(|(j, c)| c * (m + 2 * j) as f64).sum()]
-            };
-            let inside = self.series(m, self.strength);
-            let ([f, df], [j, dj]) = (at_surface(&inside), at_surface(&self.series(m, Complex64::ZERO)));
+            let [[f, df], [j, dj]] = [self.strength, Complex64::ZERO].map(|strength| self.regular(m, strength, 1.0));
             let (h, dh) = (hankel[m], hankel[m] * m as f64 - hankel[m + 1] * phase);
-            let factor = (j * dh - dj * h) / (f * dh - df * h);
-            Order {
-                inside: inside.iter().map(|c| c * factor).collect(),
-                outgoing: (df * j - f * dj) / (f * dh - df * h),
-            }
+            Order { inside: (j * dh - dj * h) / (f * dh - df * h), outgoing: (df * j - f * dj) / (f * dh - df * h) }
         };
         PartialWaves { ball: self, orders: (0..count).map(order).collect() }
     }
@@ -104,7 +114,7 @@ impl PartialWaves {
             return self.sum(cosine, |m, order| Complex64::I.powu(m as u32) * order.outgoing * hankel[m]);
         }
         let inside = |m: usize, order: &Order| {
-            (Complex64::I * t).powu(m as u32) * order.inside.iter().rfold(Complex64::ZERO, |sum, c| sum * t * t + c)
+            Complex64::I.powu(m as u32) * order.inside * self.ball.regular(m, self.ball.strength, t)[0]
         };
         self.sum(cosine, inside) - Complex64::cis(wavenumber * point[0])
     }
