@@ -123,7 +123,7 @@ fn configure(threads: Option<usize>) -> io::Result<PathBuf> {
         set_variable("OCL_ICD_VENDORS", vendors.join(""));
     }
     if let Some(threads) = threads {
-        // PoCL 4 renamed the first to the second.
+        // Later versions of PoCL renamed the first to the second.
         set_variable("POCL_MAX_PTHREAD_COUNT", threads.to_string());
         set_variable("POCL_CPU_MAX_CU_COUNT", threads.to_string());
     }

@@ -3,8 +3,12 @@
 mod commands;
 mod common;
 mod data;
+mod devices;
 mod exports;
+mod faults;
 mod guides;
+mod kernels;
 mod library;
+mod limits;
 mod results;
 mod scattering;

@@ -1,0 +1,65 @@
+//! Every OpenCL kernel under Oclgrind, which reports data races and accesses out of bounds.
+
+use crate::common::{Case, Folder, assert_within};
+use crate::devices::two_platforms;
+use std::collections::BTreeSet;
+use std::fs;
+
+/// The values of `VOLX_MATRIX_KERNEL` that a simulator can run.
+const CLASSES: [&str; 2] = ["vector", "tiled"];
+
+/// Leaves on three levels, so that every kind of interaction occurs.
+fn adaptive() -> Case {
+    Case::planar("exp(-60*((x + 0.5)^2 + (y + 0.5)^2))").with("solver = { tolerance = 1e-2, order = 5 }")
+}
+
+/// Runs `volx` on the simulator, which must report nothing, and names the kernels that stored results.
+#[track_caller]
+fn simulate(folder: &Folder, class: &str, command: &[&str]) -> BTreeSet<String> {
+    let options = ["case.toml", "--device", "oclgrind", "--set", "solver.far-field=device"];
+    let mut job = two_platforms(folder, folder.volx(&[command, &options].concat()));
+    for check in ["DATA_RACES", "UNIFORM_WRITES", "CHECK_API", "INST_COUNTS"] {
+        job = job.env(&format!("OCLGRIND_{check}"), "1");
+    }
+    let counts = job.env("VOLX_MATRIX_KERNEL", class).env("OCLGRIND_LOG", folder.path("reports")).run().ok().stdout;
+    assert_eq!(String::from_utf8_lossy(&folder.read("reports")), "", "the {class} kernels");
+    let launches = counts.split("Instructions executed for kernel '").skip(1);
+    // A launch that only warms a kernel up stores nothing.
+    let working = launches.filter(|launch| launch.contains("store global"));
+    working.map(|launch| launch.split('\'').next().unwrap().to_owned()).collect()
+}
+
+/// Each kernel with its file's name, but for those in NVIDIA's assembly language.
+fn portable_kernels() -> Vec<(String, String)> {
+    let mut kernels = Vec::new();
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/engine/kernels")).unwrap().flatten() {
+        let (name, source) = (file.file_name().into_string().unwrap(), fs::read_to_string(file.path()).unwrap());
+        let declarations = source.split("kernel void ").skip(1).filter(|_| !name.contains("tensor"));
+        kernels.extend(declarations.map(|text| (name.clone(), text.split('(').next().unwrap().to_owned())));
+    }
+    kernels
+}
+
+#[test]
+fn every_kernel_is_free_of_races_and_stays_in_bounds() {
+    let folder = Folder::new();
+    let stored = folder.solve(&adaptive(), 1);
+    let expected = stored.values("fields/potential");
+    let levels: BTreeSet<u32> = stored.values("tree/level").iter().map(|&level| level as u32).collect();
+    assert!(levels.len() >= 3, "{levels:?}");
+    let launched = CLASSES.map(|class| {
+        folder.write_case(&adaptive());
+        let mut launched = simulate(&folder, class, &["run"]);
+        assert_within(&stored.values("fields/potential"), &expected, 1e-12);
+        folder.write_case(&adaptive().with("solver = { order = 4, min-level = 0, max-level = 0 }"));
+        launched.extend(simulate(&folder, class, &["bench", "--repeats", "0", "--profile"]));
+        launched
+    });
+    let kernels = portable_kernels();
+    assert!(!kernels.is_empty());
+    for (file, kernel) in kernels {
+        let own = CLASSES.iter().position(|class| file.ends_with(&format!("_{class}.cl")));
+        let runs = own.map_or(&launched[..], |own| &launched[own..=own]);
+        assert!(runs.iter().any(|run| run.contains(&kernel)), "{kernel} of {file} never ran: {launched:?}");
+    }
+}

@@ -1,0 +1,38 @@
+//! The limits on buffers, messages and memory, made tiny.
+
+use crate::common::{Case, Folder, assert_within};
+use crate::devices::tiny;
+
+#[test]
+fn split_buffers_and_messages_change_nothing() {
+    let folder = Folder::new();
+    let case = Case::planar("exp(-900*((x - 0.1)^2 + y^2))").with("solver.min-level = 5");
+    let case = case.points(&[[0.1, 0.02], [0.7, 0.3]]).with("output.fields = ['potential', 'gradient']");
+    let paths = ["fields/potential", "fields/gradient", "targets/p/potential"];
+    let stored = folder.solve(&case, 1);
+    let whole = paths.map(|path| stored.values(path));
+    let buffer_bytes = size_of_val(&whole[0][..]) / 8;
+    for far_field in ["host", "device"] {
+        let job = folder.job(&case.clone().with(&format!("solver.far-field = '{far_field}'")), 3);
+        let job = job.env("VOLX_MAX_BUFFER_BYTES", buffer_bytes.to_string());
+        job.env("VOLX_MAX_MESSAGE_BYTES", "1000").run().ok();
+        for (path, whole) in paths.iter().zip(&whole) {
+            assert_within(&stored.values(path), whole, 1e-12);
+        }
+    }
+}
+
+#[test]
+fn a_job_that_cannot_fit_is_refused_with_the_ranks_it_needs() {
+    let folder = Folder::new();
+    let job = folder.job(&tiny().with("solver = { order = 16, min-level = 9, max-level = 9 }"), 2);
+    job.env("VOLX_MAX_HOST_BYTES", "400000000").run().fails(3, &["memory", "ranks"]);
+    assert_eq!(folder.list(), ["case.toml", "result.refused.h5"]);
+}
+
+#[test]
+fn a_limit_that_is_no_number_is_bad_input() {
+    let folder = Folder::new();
+    let job = folder.job(&tiny(), 2).env("VOLX_MAX_BUFFER_BYTES", "1 GB");
+    job.run().fails(2, &["VOLX_MAX_BUFFER_BYTES", "1 GB"]);
+}
