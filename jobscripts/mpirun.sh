@@ -17,5 +17,8 @@ export OMP_NUM_THREADS=$threads RAYON_NUM_THREADS=$threads POCL_MAX_PTHREAD_COUN
 # Tables and compiled kernels on the local disk, as a home folder may be on the network.
 export XDG_CACHE_HOME=${VOLX_NODE_CACHE:-/tmp/volx-cache-$UID}
 
+# mpirun's survey of the hardware can load an OpenCL loader that cuts OCL_ICD_FILENAMES short.
+export HWLOC_COMPONENTS=-opencl
+
 # By default Open MPI pins each of one or two ranks to a single core.
 exec mpirun -np "$ranks" --bind-to none "${VOLX:-volx}" run "$case_file" "$@"
