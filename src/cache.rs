@@ -35,6 +35,11 @@ pub fn load(kind: &str, key: &str) -> Option<Vec<u8>> {
     read(&folder()?.join(kind), key)
 }
 
+/// Whether a key has an entry, sound or not.
+pub fn has(kind: &str, key: &str) -> bool {
+    folder().is_some_and(|folder| folder.join(kind).join(file_name(key)).exists())
+}
+
 /// Stores contents under a key. A cache that cannot be written costs only time, so that is a
 /// warning, given once.
 pub fn store(kind: &str, key: &str, contents: &[u8]) {

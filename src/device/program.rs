@@ -19,9 +19,7 @@ pub enum CacheState {
 impl Device {
     /// Builds a program. A failure's message holds the compiler's log.
     pub fn program(&self, source: &str, options: &str) -> Result<(Program, CacheState)> {
-        let info = &self.info;
-        let (platform, driver) = (&info.platform_version, &info.driver_version);
-        let key = [platform, driver, &info.name, &info.version, options, source].join("\0");
+        let (info, key) = (&self.info, self.key(source, options));
         if info.is_pocl() {
             return self.workshop.build(key, || self.compile(source, options));
         }
@@ -39,6 +37,16 @@ impl Device {
             cache::store(PROGRAMS, &key, binary);
         }
         Ok((program, CacheState::Cold))
+    }
+
+    /// Whether `program` will find this one in the cache.
+    pub fn has_compiled(&self, source: &str, options: &str) -> bool {
+        cache::has(PROGRAMS, &self.key(source, options))
+    }
+
+    fn key(&self, source: &str, options: &str) -> String {
+        let info = &self.info;
+        [&info.platform_version, &info.driver_version, &info.name, &info.version, options, source].join("\0")
     }
 
     fn compile(&self, source: &str, options: &str) -> Result<Program> {

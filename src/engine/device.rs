@@ -30,16 +30,27 @@ pub struct DeviceEngine<'a> {
     pub compile_seconds: f64,
 }
 
+/// Whether any pool has several buffers, and the program's source and build options.
+fn program_for(
+    device: &Device,
+    flavour: Flavour,
+    shapes: &Pools<PoolShape>,
+    steps: &[&Step],
+) -> (bool, String, String) {
+    let split = Pool::ALL.iter().any(|&pool| DevicePool::buffers(device, shapes[pool]) > 1);
+    let nodal = steps.iter().find_map(|step| match &step.operation {
+        Operation::Nodal(nodal) => Some(&nodal.map),
+        _ => None,
+    });
+    let (source, options) = flavour.program(split, nodal);
+    (split, source, options)
+}
+
 impl<'a> DeviceEngine<'a> {
     /// Prepares `steps`, which `run` then knows by their place here.
     pub fn new(device: &'a Device, threads: usize, shapes: &Pools<PoolShape>, steps: &[&Step]) -> Result<Self> {
         let flavour = Flavour::choose(&device.info)?;
-        let split = Pool::ALL.iter().any(|&pool| DevicePool::buffers(device, shapes[pool]) > 1);
-        let nodal = steps.iter().find_map(|step| match &step.operation {
-            Operation::Nodal(nodal) => Some(&nodal.map),
-            _ => None,
-        });
-        let (started, (source, options)) = (Instant::now(), flavour.program(split, nodal));
+        let (started, (split, source, options)) = (Instant::now(), program_for(device, flavour, shapes, steps));
         let (program, compile_cache) = device.program(&source, &options)?;
         let compile_seconds = started.elapsed().as_secs_f64();
 
@@ -81,6 +92,12 @@ impl<'a> DeviceEngine<'a> {
         let sizes =
             super::device_product::scratch_sizes(&device.info, Flavour::choose(&device.info)?, threads, shapes, steps);
         Ok(sizes.iter().sum::<usize>() * size_of::<f64>())
+    }
+
+    /// Whether `new` would find its program in the cache.
+    pub fn is_compiled(device: &Device, shapes: &Pools<PoolShape>, steps: &[&Step]) -> Result<bool> {
+        let (_, source, options) = program_for(device, Flavour::choose(&device.info)?, shapes, steps);
+        Ok(device.has_compiled(&source, &options))
     }
 
     fn warm_up(&mut self) -> Result<()> {

@@ -68,10 +68,18 @@ pub fn has_fma() -> bool {
     cfg!(any(target_arch = "aarch64", target_arch = "powerpc64", target_arch = "riscv64"))
 }
 
+fn kibibytes(path: &str, key: &str) -> Option<u64> {
+    Some(field(path, key)?.strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+}
+
+/// The memory that this process holds, now and at its peak; zeros where the system does not say.
+pub fn resident_bytes() -> [u64; 2] {
+    ["VmRSS", "VmHWM"].map(|key| kibibytes("/proc/self/status", key).unwrap_or_default())
+}
+
 /// This rank's even share, in bytes, of the least of the node's, the cgroup's and SLURM's memory.
 pub fn memory_share(ranks_on_node: usize) -> Result<u64> {
-    let installed =
-        field("/proc/meminfo", "MemTotal").and_then(|text| Some(text.strip_suffix(" kB")?.parse::<u64>().ok()? << 10));
+    let installed = kibibytes("/proc/meminfo", "MemTotal");
     let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = [installed, cgroup_memory(Path::new("/sys/fs/cgroup"), &membership), slurm_memory()];
     let node = limits.into_iter().flatten().min().unwrap_or(u64::MAX);

@@ -1,29 +1,38 @@
 //! The memory that a job needs, and its refusal before anything large is allocated.
 
+use super::demand::Demand;
 use super::solver::Solver;
 use crate::engine::{DeviceEngine, Operation, Pool, PoolShape, Pools, Step};
 use crate::fmm::{LongRange, Placement, Plan};
-use crate::machine::{FarField, Machine};
+use crate::io::result::TARGETS_AT_ONCE;
+use crate::machine::{FarField, Machine, resident_bytes};
 use crate::math::layout::Layout;
+use crate::region::Point;
 use crate::{Error, Result};
 use indicatif::DecimalBytes;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-/// The program, MPI, HDF5 and the OpenCL driver, before any work.
-const PROCESS_BYTES: f64 = 130e6;
+/// PoCL's compiler, when the kernels are not in the cache.
+const COMPILER_BYTES: f64 = 150e6;
+
+/// The program's first launches, and HDF5's buffers.
+const RUNNING_BYTES: f64 = 20e6;
 
 /// Keys, maps and surveys, which every rank holds for every leaf.
 const TREE_BYTES_PER_LEAF: f64 = 500.0;
 
-/// Index lists, for each of a rank's own leaves.
-const LIST_BYTES_PER_LEAF: f64 = 400.0;
+/// Error estimates and the result's list of leaves, which come after the plan.
+const RESULT_BYTES_PER_LEAF: f64 = 150.0;
 
 /// One rank's need and what it has, in bytes. A CPU device's buffers count as host memory too.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Need {
+    /// The process's peak, which may lie in the past, when it made its tables.
     pub host: f64,
     pub device: f64,
+    /// On the host and on the device, from now on.
+    total: [f64; 2],
     /// The part of each that more ranks would not shrink.
     fixed: [f64; 2],
     available: [f64; 2],
@@ -42,35 +51,46 @@ fn table_bytes(steps: &[&Step]) -> f64 {
     tables.collect::<FxHashMap<_, _>>().into_values().sum::<usize>() as f64
 }
 
+/// One batch of targets: the points, and the fields as they are summed over ranks and as they are written.
+fn target_bytes(solver: &Solver) -> f64 {
+    let numbers = |demand: &Demand| {
+        let parts = solver.schemes[0].parts();
+        parts * demand.green.outputs.len() * if demand.is_gradient() { solver.problem.domain.dim } else { 1 }
+    };
+    let per_target = size_of::<Point>() + 3 * size_of::<f64>() * solver.demands.iter().map(numbers).sum::<usize>();
+    (solver.most_targets.min(TARGETS_AT_ONCE) * per_target) as f64
+}
+
 impl Need {
+    /// `fixed` and `own` come on top of what the process holds now.
     fn new(machine: &Machine, fixed: [f64; 2], own: [f64; 2]) -> Self {
         let on_host = |[host, device]: [f64; 2]| {
             if machine.device.info.is_gpu() { [host, device] } else { [host + device, device] }
         };
-        let (fixed, own) = (on_host(fixed), on_host(own));
+        let [now, peak] = resident_bytes().map(|bytes| bytes as f64);
+        let (fixed, own) = (on_host([now + fixed[0], fixed[1]]), on_host(own));
+        let total = [fixed[0] + own[0], fixed[1] + own[1]];
         let available = [machine.host_memory as f64, machine.device_memory as f64];
-        Self { host: fixed[0] + own[0], device: fixed[1] + own[1], fixed, available }
+        Self { host: total[0].max(peak), device: total[1], total, fixed, available }
     }
 
     /// Collective: every rank's need for these plans, with `extra` bytes of the caller's on the host.
-    pub fn of_plans(machine: &Machine, plans: &[Plan], extra: f64) -> Result<Vec<Self>> {
-        let (mut fixed, mut own) = ([PROCESS_BYTES, 0.0], [extra, 0.0]);
+    /// The tables, the tree, the plans and the source's data exist already, so they are measured.
+    pub fn of_plans(solver: &Solver, plans: &[Plan], extra: f64) -> Result<Vec<Self>> {
+        let (machine, results) = (solver.machine, RESULT_BYTES_PER_LEAF * solver.tree.leaves.len() as f64);
+        let (mut fixed, mut own) = ([RUNNING_BYTES + results + target_bytes(solver), 0.0], [extra, 0.0]);
+        let mut compiles = false;
         for plan in plans {
-            let Placement { host_shapes, device_shapes, host_steps, device_steps } =
-                Placement::new(plan, machine.far_field);
-            let (on_host, on_device) = (table_bytes(&host_steps), table_bytes(&device_steps));
-            let scratch = machine.comm.agree(DeviceEngine::scratch_bytes(
-                &machine.device,
-                machine.threads,
-                &device_shapes,
-                &device_steps,
-            ))?;
-            let series = plan.spectrum.as_ref().map_or(0, |spectrum| LongRange::bytes(plan, spectrum));
-            fixed[0] += on_host + on_device + series as f64 + TREE_BYTES_PER_LEAF * plan.tree.leaves.len() as f64;
-            fixed[1] += on_device + scratch as f64;
-            own[0] += pool_bytes(&host_shapes) + LIST_BYTES_PER_LEAF * plan.boxes.leaves.len() as f64;
-            own[1] += pool_bytes(&device_shapes);
+            let Placement { host_shapes, device_shapes, device_steps, .. } = Placement::new(plan, machine.far_field);
+            let (device, shapes, steps) = (&machine.device, &device_shapes, &device_steps);
+            let scratch = machine.comm.agree(DeviceEngine::scratch_bytes(device, machine.threads, shapes, steps))?;
+            compiles |= !machine.comm.agree(DeviceEngine::is_compiled(device, shapes, steps))?;
+            fixed[0] += plan.spectrum.as_ref().map_or(0, |spectrum| LongRange::bytes(plan, spectrum)) as f64;
+            fixed[1] += table_bytes(steps) + scratch as f64;
+            own[0] += pool_bytes(&host_shapes) + plan.ghost_bytes() as f64;
+            own[1] += pool_bytes(shapes);
         }
+        fixed[0] += if compiles { COMPILER_BYTES } else { 0.0 };
         Ok(machine.comm.all_gather_value(&Self::new(machine, fixed, own)))
     }
 }
@@ -84,8 +104,7 @@ pub fn check(machine: &Machine, needs: &[Need], leaves: f64) -> Result<()> {
             let total = |part: fn(&Need, usize) -> f64| {
                 (0..needs.len()).filter(shares).map(|other| part(&needs[other], kind)).sum::<f64>()
             };
-            let (needed, fixed) =
-                (total(|need, kind| [need.host, need.device][kind]), total(|need, kind| need.fixed[kind]));
+            let (needed, fixed) = (total(|need, kind| need.total[kind]), total(|need, kind| need.fixed[kind]));
             let available = total(|need, kind| need.available[kind]);
             if needed > available {
                 let cure = match available - fixed {
@@ -121,6 +140,10 @@ pub fn check_leaves(solver: &Solver, leaves: f64) -> Result<()> {
         FarField::Device => [1.5 * series, nodes + 2.0 * series],
     };
     let share = leaves * solver.weights[machine.comm.rank()] / solver.weights.iter().sum::<f64>();
-    let need = Need::new(machine, [PROCESS_BYTES + TREE_BYTES_PER_LEAF * leaves, 0.0], own.map(|bytes| bytes * share));
+    let need = Need::new(
+        machine,
+        [TREE_BYTES_PER_LEAF * (leaves - solver.tree.leaves.len() as f64), 0.0],
+        own.map(|bytes| bytes * share),
+    );
     check(machine, &machine.comm.all_gather_value(&need), leaves)
 }

@@ -53,6 +53,8 @@ pub struct Solver<'m> {
     pub background: Vec<f64>,
     /// The shares of the tolerance that the source, the tables and the volume field take.
     pub excesses: [f64; 3],
+    /// The points in the largest set of targets.
+    pub most_targets: usize,
     pub passes: usize,
     pub compile_cold: bool,
     pub report: Report,
@@ -127,6 +129,7 @@ impl<'m> Solver<'m> {
             weights_from,
             background: Vec::new(),
             excesses: [0.0; 3],
+            most_targets: targets.iter().map(|set| set.count()).max().unwrap_or_default(),
             passes: 0,
             compile_cold: false,
             report: Report { order, tolerance: settings.tolerance, ..Report::default() },
@@ -197,8 +200,7 @@ impl<'m> Solver<'m> {
         let plan =
             |scheme: &Scheme| Plan::new(machine, &mut self.store, tree.clone(), partition.clone(), scheme.clone());
         let plans: Vec<Plan> = self.schemes.iter().map(plan).collect::<Result<_>>()?;
-        let needs =
-            Need::of_plans(machine, &plans, (extra_per_leaf * partition.range(machine.comm.rank()).len()) as f64)?;
+        let needs = Need::of_plans(self, &plans, (extra_per_leaf * partition.range(machine.comm.rank()).len()) as f64)?;
         memory::check(machine, &needs, tree.leaves.len() as f64)?;
         self.report.seconds.tree += started.elapsed().as_secs_f64() - (self.store.seconds - table_seconds);
         Ok((plans, needs))

@@ -27,7 +27,9 @@ fn assert_unharmed(folder: &Folder) {
 /// Two ranks that are in the midst of writing many targets. Each leaves its process id in `pid.RANK`.
 fn start_long_job(folder: &Folder) -> Running {
     let grid = "{ lower = [-0.5, -0.5], upper = [0.5, 0.5], shape = [3000, 3000] }";
-    folder.write_case(&tiny().with("solver.min-level = 5").with(&format!("targets = [{{ name = 'many', grid = {grid} }}]")));
+    folder.write_case(
+        &tiny().with("solver.min-level = 5").with(&format!("targets = [{{ name = 'many', grid = {grid} }}]")),
+    );
     let rank = "echo $$ > pid.${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; exec \"$0\" run case.toml";
     let job = folder.command("mpirun", &["-np", "2", "--bind-to", "none", "sh", "-c", rank, VOLX]);
     let job = job.env("OMPI_MCA_odls_base_sigkill_timeout", "1");

@@ -2,6 +2,8 @@
 
 use crate::common::{Case, Folder, assert_within};
 use crate::devices::tiny;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 #[test]
 fn split_buffers_and_messages_change_nothing() {
@@ -35,4 +37,30 @@ fn a_limit_that_is_no_number_is_bad_input() {
     let folder = Folder::new();
     let job = folder.job(&tiny(), 2).env("VOLX_MAX_BUFFER_BYTES", "1 GB");
     job.run().fails(2, &["VOLX_MAX_BUFFER_BYTES", "1 GB"]);
+}
+
+/// The most memory that `volx run` holds, by the kernel's own high-water mark.
+fn peak_of_run(folder: &Folder) -> f64 {
+    let (job, mut peak) = (folder.volx(&["run", "case.toml"]).start(), 0.0);
+    let (status, deadline) = (format!("/proc/{}/status", job.child.id()), Instant::now() + Duration::from_secs(120));
+    while let Some((_, rest)) = fs::read_to_string(&status).unwrap().split_once("VmHWM:") {
+        peak = 1024.0 * rest.split_whitespace().next().unwrap().parse::<f64>().unwrap();
+        assert!(Instant::now() < deadline, "past the time limit");
+        thread::sleep(Duration::from_millis(10));
+    }
+    job.wait().ok();
+    peak
+}
+
+#[test]
+fn check_predicts_the_peak_of_memory() {
+    let folder = Folder::new();
+    for far_field in ["host", "device"] {
+        let solver = format!("solver = {{ order = 12, min-level = 8, max-level = 8, far-field = '{far_field}' }}");
+        folder.write_case(&tiny().with(&solver).with("output.volume = false"));
+        let plan = folder.volx(&["check", "case.toml"]).run().ok().stdout;
+        let megabytes = plan.split_once(" MB on the host").and_then(|(before, _)| before.rsplit(' ').next());
+        let (predicted, peak) = (1e6 * megabytes.expect(&plan).parse::<f64>().unwrap(), peak_of_run(&folder));
+        assert_within(&[predicted], &[peak], 0.25);
+    }
 }

@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 /// The most targets, and doubles of their first field, that are evaluated at a time.
-const TARGETS_AT_ONCE: usize = 1 << 20;
+pub const TARGETS_AT_ONCE: usize = 1 << 20;
 const TARGET_DOUBLES: usize = 1 << 24;
 
 /// A solved problem, as the writer sees it. A field is known by its place in `names`, and the
