@@ -45,8 +45,8 @@ pub fn scratch_sizes(
     let needs = steps.iter().filter_map(|step| {
         let Operation::Product(product) = &step.operation else { return None };
         let (from, to) = (shapes[step.from], shapes[step.to]);
-        if matches!(flavour, Flavour::Vector(_)) {
-            return Some([workers(threads) * Schedule::new(product, from, to).scratch(), 0]);
+        if let Flavour::Vector(lanes) = flavour {
+            return Some([workers(threads) * Schedule::new(product, from, to).scratch(lanes), 0]);
         }
         let Batches { sizes, width, .. } = Batches::new(info, product, from, to);
         Some(sizes.map(|size| size * width))
@@ -66,8 +66,8 @@ fn words(values: [usize; 4]) -> [u32; 4] {
 impl DeviceEngine<'_> {
     pub(super) fn product(&mut self, step: &Step, product: &Product) -> Result<Vec<Launch>> {
         let (from, to) = (self.pools[step.from].shape, self.pools[step.to].shape);
-        if matches!(self.flavour, Flavour::Vector(_)) {
-            return Ok(vec![self.fused(step, product, &Schedule::new(product, from, to))?]);
+        if let Flavour::Vector(lanes) = self.flavour {
+            return Ok(vec![self.fused(step, product, &Schedule::new(product, from, to), lanes)?]);
         }
         let (count, mut launches) = (product.singles.len(), Vec::new());
         let batches = Batches::new(&self.device.info, product, from, to);
@@ -77,7 +77,7 @@ impl DeviceEngine<'_> {
         Ok(launches)
     }
 
-    fn fused(&mut self, step: &Step, product: &Product, schedule: &Schedule) -> Result<Launch> {
+    fn fused(&mut self, step: &Step, product: &Product, schedule: &Schedule, lanes: usize) -> Result<Launch> {
         let groups = schedule.groups.iter().flat_map(|(Group { images, span, .. }, tiles)| {
             words([images.start << 8 | images.len(), span.start, span.len(), tiles.end])
         });
@@ -93,7 +93,7 @@ impl DeviceEngine<'_> {
         self.with_factors(launch, &product.scales)?
             .number(schedule.groups.len())?
             .number(product.table.stencil_size())?
-            .number(schedule::panel_width(count, self.threads))?
+            .number(schedule::panel_width(count, self.threads, lanes))?
             .number(schedule.stride)?
             .number((product.direction == Direction::Gather).into())?
             .number(product.accumulate.into())

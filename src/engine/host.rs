@@ -5,6 +5,7 @@ use super::host_product::{Panel, Sources};
 use super::schedule::{Schedule, panel_width};
 use super::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum};
 use crate::math::layout::{Classes, hadamard};
+use crate::math::simd::lanes;
 use crate::math::tensor::{ABSENT, Triangular};
 use rayon::prelude::*;
 use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
@@ -28,7 +29,7 @@ impl HostEngine {
         let mut scratch = 0;
         for step in steps {
             if let Operation::Product(product) = &step.operation {
-                scratch = scratch.max(Schedule::new(product, shapes[step.from], shapes[step.to]).scratch());
+                scratch = scratch.max(Schedule::new(product, shapes[step.from], shapes[step.to]).scratch(lanes()));
             }
         }
         let threads = 0..rayon::current_num_threads();
@@ -110,7 +111,7 @@ impl HostEngine {
         mut targets: Vec<&mut [f64]>,
     ) {
         let (schedule, count) = (&Schedule::new(product, from, to), product.singles.len());
-        let (width, reach) = (panel_width(count, self.scratch.len()), targets.len() / count);
+        let (width, reach) = (panel_width(count, self.scratch.len(), lanes()), targets.len() / count);
         let panels = targets.par_chunks_mut(width * reach).enumerate().with_max_len(1);
         panels.for_each(|(panel, targets)| {
             let columns = panel * width..count.min((panel + 1) * width);

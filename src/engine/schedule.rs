@@ -5,8 +5,9 @@ use super::{Direction, PoolShape, Product};
 use crate::math::layout::{PADDING, subsets};
 use std::ops::Range;
 
-/// The most columns that a CPU thread takes at a time.
-const WIDEST_PANEL: usize = 32;
+/// The most columns that a CPU thread takes at a time, for each double in its vectors. Processors
+/// with wider vectors have larger caches, and wait longer for the table in proportion.
+const PANEL_PER_LANE: usize = 10;
 
 /// A strip of this depth stays in a CPU's first cache.
 const TILE_DEPTH: usize = 120;
@@ -99,14 +100,18 @@ impl Schedule {
     }
 
     /// The doubles of scratch that a thread needs.
-    pub fn scratch(&self) -> usize {
-        2 * WIDEST_PANEL * self.stride
+    pub fn scratch(&self, lanes: usize) -> usize {
+        2 * widest_panel(lanes) * self.stride
     }
+}
+
+fn widest_panel(lanes: usize) -> usize {
+    PANEL_PER_LANE * lanes.max(4)
 }
 
 /// How many columns a CPU thread takes at a time: enough to pay for streaming the table, and few
 /// enough to keep every thread busy to the end.
-pub fn panel_width(columns: usize, threads: usize) -> usize {
-    let panels = columns.div_ceil(WIDEST_PANEL).next_multiple_of(threads);
-    columns.div_ceil(panels.max(1)).next_multiple_of(8).clamp(8, WIDEST_PANEL)
+pub fn panel_width(columns: usize, threads: usize, lanes: usize) -> usize {
+    let panels = columns.div_ceil(widest_panel(lanes)).next_multiple_of(threads);
+    columns.div_ceil(panels.max(1)).next_multiple_of(lanes.max(4)).clamp(8, widest_panel(lanes))
 }

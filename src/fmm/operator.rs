@@ -1,6 +1,7 @@
 //! A plan with its memory: applies the operator, on the host and the device at once.
 
 use super::Plan;
+use super::halo::Halo;
 use super::long_range::LongRange;
 use super::plan::Stage;
 use crate::Result;
@@ -54,7 +55,7 @@ pub struct Operator<'m> {
     /// For each of the plan's steps, its place among the device's.
     places: Vec<Option<usize>>,
     long_range: Option<LongRange>,
-    /// Ghosts on their way in.
+    /// Ghosts on their way to the device.
     inboxes: [Vec<f64>; 2],
     /// This rank's seconds in the last application, less those spent waiting for other ranks.
     pub busy: f64,
@@ -117,7 +118,10 @@ impl<'m> Operator<'m> {
             .collect();
         let long_range =
             machine.pool.install(|| plan.spectrum.as_ref().map(|spectrum| LongRange::new(&plan, spectrum)));
-        let inboxes = plan.halos.each_ref().map(|halo| vec![0.0; halo.ghosts() * plan.per_box(halo.pool)]);
+        let inbox = |halo: &Halo| {
+            vec![0.0; halo.ghosts() * plan.per_box(halo.pool) * usize::from(machine.far_field == FarField::Device)]
+        };
+        let inboxes = plan.halos.each_ref().map(inbox);
         Ok(Self {
             machine,
             plan,
@@ -236,21 +240,22 @@ impl<'m> Operator<'m> {
     }
 
     fn exchange(&mut self) {
-        for (halo, inbox) in self.plan.halos.iter().zip(&mut self.inboxes) {
-            halo.exchange(&self.machine.comm, self.plan.per_box(halo.pool), &self.host.view(halo.outbox), inbox);
+        let (plan, host, comm, resident) = (&self.plan, &self.host, &self.machine.comm, self.resident());
+        for (halo, inbox) in plan.halos.iter().zip(&mut self.inboxes) {
+            let receive =
+                |ghosts: &mut [f64]| halo.exchange(comm, plan.per_box(halo.pool), &host.view(halo.outbox), ghosts);
+            match resident {
+                true => receive(inbox),
+                false => {
+                    host.write(halo.pool, |moments| receive(&mut moments[plan.span(halo.pool, halo.first).start..]))
+                }
+            }
         }
     }
 
     fn store_ghosts(&mut self) -> Result<()> {
-        for (halo, inbox) in self.plan.halos.iter().zip(&self.inboxes) {
-            if self.resident() {
-                self.device.write(halo.pool, halo.first * self.plan.scheme.lanes(), inbox)?;
-            } else {
-                let start = self.plan.span(halo.pool, halo.first).start;
-                self.host.write(halo.pool, |moments| moments[start..][..inbox.len()].copy_from_slice(inbox));
-            }
-        }
-        Ok(())
+        let mut halos = self.plan.halos.iter().zip(&self.inboxes);
+        halos.try_for_each(|(halo, inbox)| self.device.write(halo.pool, halo.first * self.plan.scheme.lanes(), inbox))
     }
 
     /// A GPU works while the host's threads do; a CPU device shares their cores, so they take turns.

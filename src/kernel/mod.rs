@@ -11,7 +11,7 @@ mod stokes;
 mod yukawa;
 
 pub use green::{Green, Profile, Term};
-pub use mixture::{Mixture, Span};
+pub use mixture::{Entry, Mixture, Span};
 pub use outgoing::Outgoing;
 
 use serde::{Deserialize, Serialize};

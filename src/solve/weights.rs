@@ -10,7 +10,7 @@ use crate::tree::{Lattice, Partition, Tree};
 use std::sync::Arc;
 
 /// A rank's trial grows until it takes this long, so that a fast device is not judged by its latency.
-const TRIAL_SECONDS: f64 = 0.06;
+const TRIAL_SECONDS: f64 = 0.15;
 const MOST_GROWTH: f64 = 12.0;
 const MOST_ROUNDS: usize = 4;
 
@@ -26,7 +26,14 @@ pub fn given(machine: &Machine) -> Option<(Vec<f64>, &'static str)> {
     }
 }
 
-/// Collective. Leaves per second on a row of uniform roots, the same for ranks that are alike.
+/// About `count` roots, as near a cube as may be, so that as few leaves lie on its faces as in a real tree.
+fn block_of_roots(dim: usize, count: f64) -> Lattice {
+    let side = count.powf(1.0 / dim as f64).floor();
+    let upper = [(count / side.powi(dim as i32 - 1)).round(), side, if dim == 3 { side } else { 0.0 }];
+    Lattice::new(Region { dim, lower: [0.0; 3], upper }, false, upper.map(|roots| (roots as u64).max(1)))
+}
+
+/// Collective. Leaves per second on a uniform tree, the same for ranks that are alike.
 pub fn measure(machine: &Machine, store: &mut Store, like: &Scheme) -> Result<Vec<f64>> {
     let (comm, dim) = (&machine.comm, like.green.dim);
     let scheme = Scheme { green: Equation::Laplace.green(dim), complex: false, ..like.clone() };
@@ -36,10 +43,9 @@ pub fn measure(machine: &Machine, store: &mut Store, like: &Scheme) -> Result<Ve
     let most_roots = (MEMORY_SHARE * machine.host_memory.min(machine.device_memory) as f64 / root_bytes).max(1.0);
     let (mut roots, mut rates) = (vec![1.0; comm.size()], Vec::new());
     for _ in 0..MOST_ROUNDS {
-        let length: f64 = roots.iter().sum();
-        let domain = Region { dim, lower: [0.0; 3], upper: [length, 1.0, (dim - 2) as f64] };
-        let tree = Tree::uniform(Lattice::new(domain, false, [length as u64, 1, 1]), level as u32);
+        let tree = Tree::uniform(block_of_roots(dim, roots.iter().sum()), level as u32);
         let partition = Partition::by_cost(&vec![1; tree.leaves.len()], &roots);
+        let leaves = partition.range(comm.rank()).len();
         let mut operator =
             Operator::new(machine, Plan::new(machine, store, Arc::new(tree), partition, scheme.clone())?)?;
         comm.agree(operator.load(|leaf, values| {
@@ -53,7 +59,7 @@ pub fn measure(machine: &Machine, store: &mut Store, like: &Scheme) -> Result<Ve
         }
         let own = roots[comm.rank()];
         let wanted = (own * (TRIAL_SECONDS / seconds).min(MOST_GROWTH)).min(most_roots).floor().max(own);
-        let trials = comm.all_gather(&[[own * leaves_per_root as f64 / seconds, wanted]]);
+        let trials = comm.all_gather(&[[leaves as f64 / seconds, wanted]]);
         rates = trials.iter().map(|trial| trial[0]).collect();
         if trials.iter().zip(&roots).all(|(trial, roots)| trial[1] < 2.0 * roots) {
             break;

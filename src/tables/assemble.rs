@@ -1,10 +1,12 @@
 //! Dense Galerkin matrices between boxes, as sums of Kronecker products of 1D matrices.
 
-use crate::kernel::{Green, Mixture};
+use crate::kernel::{Entry, Green, Mixture};
 use crate::math::gaussian::Correlation;
-use crate::math::layout::Layout;
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use crate::math::layout::{Layout, PADDING};
+use crate::math::simd::{Shape, multiply, tile_width};
+use aligned_vec::{AVec, avec};
+use faer::Mat;
+use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -45,50 +47,110 @@ impl Factors {
 
     /// The operator from a source `offset` boxes away, between the layouts' slots.
     pub fn dense(&self, rows: &Layout, columns: &Layout, offset: [usize; 3]) -> Mat<f64> {
-        let mut dense = Mat::zeros(rows.stride(), columns.stride());
-        for entry in &self.mixture.entries {
-            let factor = |axis: usize| self.matrices[&[axis, entry.derivative[axis], offset[axis]]].as_ref();
-            let factors: Vec<_> = (0..rows.dim).map(factor).collect();
-            let term = Kronecker { factors: &factors, order: self.order, weights: &entry.weights };
-            term.add_to(dense.as_mut(), (rows, entry.output), (columns, entry.input));
+        let (mut dense, mut entries) =
+            (Mat::zeros(rows.stride(), columns.stride()), Vec::from_iter(&self.mixture.entries));
+        // A kernel that has died away leaves no Gaussian.
+        entries.retain(|entry| !entry.weights.is_empty());
+        while let Some(&entry) = entries.first() {
+            // Entries that differ only in sign and place are computed once.
+            let sign = |other: &Entry| {
+                let matches = |sign: &f64| other.weights.iter().zip(&entry.weights).all(|(a, b)| *a == sign * b);
+                [1.0, -1.0].into_iter().find(matches).filter(|_| other.derivative == entry.derivative)
+            };
+            let copies: Vec<_> =
+                entries.iter().filter_map(|other| Some((other.output, other.input, sign(other)?))).collect();
+            entries.remove(0);
+            entries.retain(|other| sign(other).is_none());
+            let matrices: Vec<_> =
+                (0..rows.dim).map(|axis| &self.matrices[&[axis, entry.derivative[axis], offset[axis]]]).collect();
+            let term = Kronecker::new(&matrices, self.order, &entry.weights, rows, columns);
+            Arch::new().dispatch(AddTo { term: &term, copies: &copies, dense: &mut dense });
         }
         dense
     }
 }
 
-/// Σ_g weights[g] · X_g ⊗ Y_g ⊗ Z_g, with the factors stored as in [`Factors`].
-pub struct Kronecker<'a> {
-    pub factors: &'a [MatRef<'a, f64>],
-    pub order: usize,
-    pub weights: &'a [f64],
+/// Σ_g weights[g] · X_g ⊗ Y_g ⊗ Z_g. For each column, the sum over g is a matrix product of X's
+/// entries with the products of Y's and Z's.
+struct Kronecker<'a> {
+    rows: &'a Layout,
+    columns: &'a Layout,
+    gaussians: usize,
+    /// The rows' order, padded.
+    width: usize,
+    /// `[column power][g][row power]`, with the weights.
+    x: AVec<f64>,
+    /// `[column power][row power][g]`.
+    y: Vec<f64>,
+    z: Vec<f64>,
+    /// The rows' powers of y and z, by rising sum.
+    lines: Vec<[usize; 2]>,
 }
 
-impl Kronecker<'_> {
-    /// Adds it between one component of each layout. For each pair of z powers, the sum over g is
-    /// one matrix product of the x factors with the y factors.
-    pub fn add_to(&self, mut dense: MatMut<f64>, (rows, output): (&Layout, usize), (columns, input): (&Layout, usize)) {
-        let count = self.weights.len();
-        for (row_z, column_z) in (0..rows.depth()).flat_map(|row| (0..columns.depth()).map(move |column| (row, column)))
-        {
-            let (height, width) = (rows.order - row_z, columns.order - column_z);
-            let along_z = |g: usize| self.factors.get(2).map_or(1.0, |z| z[(row_z * self.order + column_z, g)]);
-            let pairs: Vec<usize> =
-                (0..height * width).map(|index| index % height * self.order + index / height).collect();
-            let weights: Vec<f64> = (0..count).map(|g| self.weights[g] * along_z(g)).collect();
-            let x = Mat::from_fn(pairs.len(), count, |pair, g| self.factors[0][(pairs[pair], g)]);
-            let y = Mat::from_fn(pairs.len(), count, |pair, g| self.factors[1][(pairs[pair], g)] * weights[g]);
-            let mut sums = Mat::zeros(height * width, height);
-            for column_y in 0..width {
-                let line = columns.line(input, column_y, column_z);
-                let mut sums = sums.subrows_mut(0, height * line.len());
-                let (x, y) = (x.subrows(0, sums.nrows()), y.subrows(column_y * height, height));
-                matmul(sums.as_mut(), Accum::Replace, x, y.transpose(), 1.0, Par::Seq);
-                for (column_x, &column) in line.iter().enumerate() {
-                    for row_y in 0..height {
-                        for (row_x, &row) in rows.line(output, row_y, row_z).iter().enumerate() {
-                            dense[(row, column)] += sums[(column_x * height + row_x, row_y)];
-                        }
-                    }
+impl<'a> Kronecker<'a> {
+    /// `matrices` are those of [`Factors`] with this order, one for each axis.
+    fn new(matrices: &[&Mat<f64>], order: usize, weights: &[f64], rows: &'a Layout, columns: &'a Layout) -> Self {
+        let (gaussians, width) = (weights.len(), rows.order.next_multiple_of(PADDING));
+        let mut x = avec![0.0; columns.order * gaussians * width];
+        let [mut y, mut z] = [(); 2].map(|()| Vec::with_capacity(columns.order * rows.order * gaussians));
+        for (b, a) in (0..columns.order).flat_map(|b| (0..rows.order).map(move |a| (b, a))) {
+            for (g, weight) in weights.iter().enumerate() {
+                x[(b * gaussians + g) * width + a] = weight * matrices[0][(a * order + b, g)];
+                y.push(matrices[1][(a * order + b, g)]);
+                z.push(matrices.get(2).map_or(1.0, |z| z[(a * order + b, g)]));
+            }
+        }
+        let lines = (0..rows.order).flat_map(|sum| (0..rows.depth().min(sum + 1)).map(move |z| [sum - z, z])).collect();
+        Self { rows, columns, gaussians, width, x, y, z, lines }
+    }
+}
+
+/// Adds a term between some pairs of an output and an input component, each with a sign.
+struct AddTo<'a> {
+    term: &'a Kronecker<'a>,
+    copies: &'a [(usize, usize, f64)],
+    dense: &'a mut Mat<f64>,
+}
+
+impl WithSimd for AddTo<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Kronecker { rows, columns, gaussians, width, ref x, ref y, ref z, ref lines } = *self.term;
+        // For each copy and row: its slot, and its place among the sums.
+        let places = |&(output, ..): &(usize, usize, f64)| -> Vec<(usize, usize)> {
+            let line =
+                |(index, &[y, z]): (usize, &[usize; 2])| rows.line(output, y, z).iter().copied().zip(index * width..);
+            lines.iter().enumerate().flat_map(line).collect()
+        };
+        let (places, at_once): (Vec<_>, _) = (self.copies.iter().map(places).collect(), tile_width::<S>());
+        let (mut products, mut sums) = (vec![0.0; lines.len() * gaussians], avec![0.0; lines.len() * width]);
+        for (column_y, column_z) in (0..columns.depth()).flat_map(|z| (0..columns.order - z).map(move |y| (y, z))) {
+            for (index, &[row_y, row_z]) in lines.iter().enumerate() {
+                let y = &y[(column_y * rows.order + row_y) * gaussians..][..gaussians];
+                let z = &z[(column_z * rows.order + row_z) * gaussians..][..gaussians];
+                for (g, product) in products[index * gaussians..][..gaussians].iter_mut().enumerate() {
+                    *product = y[g] * z[g];
+                }
+            }
+            for column_x in 0..columns.order - column_y - column_z {
+                for first in (0..lines.len()).step_by(at_once) {
+                    let shape = Shape {
+                        rows: (rows.order - lines[first][0] - lines[first][1]).next_multiple_of(S::F64_LANES),
+                        columns: at_once.min(lines.len() - first),
+                        depth: gaussians,
+                        a_stride: width,
+                        b_stride: gaussians,
+                        c_stride: width,
+                        accumulate: false,
+                    };
+                    let x = &x[column_x * gaussians * width..];
+                    multiply(simd, shape, x, &products[first * gaussians..], &mut sums[first * width..]);
+                }
+                for (&(_, input, sign), places) in self.copies.iter().zip(&places) {
+                    let column = self.dense.col_as_slice_mut(columns.slot(input, [column_x, column_y, column_z]));
+                    places.iter().for_each(|&(slot, place)| column[slot] += sign * sums[place]);
                 }
             }
         }
