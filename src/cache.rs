@@ -98,6 +98,14 @@ fn is_trusted(owner: u32) -> bool {
     owner == 0 || fs::metadata("/proc/self").map_or(true, |process| process.uid() == owner)
 }
 
+/// Fills `contents` from an entry of just that length, if there is a sound one.
+pub fn load_into(kind: &str, key: &str, contents: &mut [u8]) -> Option<()> {
+    let (mut file, mut stored) = (fs::File::open(folder()?.join(kind).join(file_name(key))).ok()?, Vec::new());
+    is_trusted(file.metadata().ok()?.uid()).then(|| file.read_exact(contents))?.ok()?;
+    file.read_to_end(&mut stored).ok()?;
+    (stored == checksum(key, contents)).then_some(())
+}
+
 fn read(folder: &Path, key: &str) -> Option<Vec<u8>> {
     let mut file = fs::File::open(folder.join(file_name(key))).ok()?;
     let mut contents = Vec::new();

@@ -107,7 +107,8 @@ impl Comm {
         (all, counts)
     }
 
-    fn broadcast_into<T: Pod>(&self, root: usize, items: &mut [T]) {
+    /// Overwrites every rank's items, which are as many, with the root's.
+    pub fn broadcast_into<T: Pod>(&self, root: usize, items: &mut [T]) {
         for piece in cast_slice_mut::<T, u8>(items).chunks_mut(self.piece_bytes) {
             scope(|scope| wait(self.process(root).immediate_broadcast_into(scope, piece)));
         }

@@ -1,7 +1,6 @@
 //! Large arrays on the host.
 
 use memmap2::MmapMut;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -18,6 +17,10 @@ impl Aligned {
         let _ = memory.as_ref().map(|memory| memory.advise(memmap2::Advice::HugePage));
         Self(memory)
     }
+
+    pub fn share(self, len: usize) -> Shared {
+        Shared(Arc::new(self), len)
+    }
 }
 
 impl Deref for Aligned {
@@ -33,34 +36,13 @@ impl DerefMut for Aligned {
     }
 }
 
-/// Values that no longer change. They are serialised as raw bytes.
-#[derive(Clone)]
-pub struct Shared(Arc<Aligned>);
-
-impl From<Aligned> for Shared {
-    fn from(values: Aligned) -> Self {
-        Self(Arc::new(values))
-    }
-}
+/// Values that no longer change: the first part of an array.
+#[derive(Clone, Default)]
+pub struct Shared(Arc<Aligned>, usize);
 
 impl Deref for Shared {
     type Target = [f64];
     fn deref(&self) -> &[f64] {
-        &self.0
-    }
-}
-
-impl Serialize for Shared {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(bytemuck::cast_slice(self))
-    }
-}
-
-impl<'de> Deserialize<'de> for Shared {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let bytes = <&[u8]>::deserialize(deserializer)?;
-        let mut values = Aligned::zeros(bytes.len() / size_of::<f64>());
-        bytemuck::cast_slice_mut(&mut values).copy_from_slice(bytes);
-        Ok(values.into())
+        &self.0[..self.1]
     }
 }

@@ -41,11 +41,6 @@ impl Block {
         self.columns.push(start..start + height);
     }
 
-    /// Puts the columns in the opposite order.
-    pub fn reverse(&mut self) {
-        self.columns.reverse();
-    }
-
     fn part(&self, column: usize, rows: Range<usize>) -> &[f64] {
         let column = &self.values[self.columns[column].clone()];
         &column[rows.start.min(column.len())..rows.end.min(column.len())]

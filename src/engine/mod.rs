@@ -15,7 +15,8 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use block::{Block, STRIP_ROWS};
+pub use aligned::Aligned;
+pub use block::{Block, STRIP_ROWS, Strip};
 pub use device::DeviceEngine;
 pub use flavour::Flavour;
 pub use host::HostEngine;

@@ -30,7 +30,8 @@ pub struct Table {
     pub columns: Classes,
     /// The strips of each block, in the order of `ids`.
     pub blocks: Vec<Vec<Strip>>,
-    /// Shared with the tables that are cut from this one.
+    /// Shared with the tables that are cut from this one. They are large, so they travel apart.
+    #[serde(skip)]
     pub values: Shared,
 }
 
@@ -44,7 +45,7 @@ impl Table {
         for (block, strips) in blocks.into_iter().zip(&strips) {
             block.pack(strips, &mut values);
         }
-        Self { dim, offsets, rows, columns, blocks: strips, values: values.into() }
+        Self { dim, offsets, rows, columns, blocks: strips, values: values.share(length) }
     }
 
     /// `dense(moves)` gives a function from a row's and a column's slot to T's entry.

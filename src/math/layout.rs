@@ -60,6 +60,8 @@ pub struct Layout {
     pub dim: usize,
     pub order: usize,
     pub components: usize,
+    /// For each component, the mirrors that flip its sign.
+    pub parities: Vec<usize>,
     pub classes: Classes,
     pub modes: Vec<Mode>,
     slots: Vec<usize>,
@@ -83,7 +85,8 @@ impl Layout {
         let classes = Classes(members.each_ref().map(Vec::len));
         let slots = vec![usize::MAX; parities.len() * order.pow(3)];
         let components = parities.len();
-        let mut layout = Self { dim, order, components, classes, modes: Vec::new(), slots };
+        let mut layout =
+            Self { dim, order, components, parities: parities.to_vec(), classes, modes: Vec::new(), slots };
         for (class, modes) in members.into_iter().enumerate() {
             for (slot, mode) in (classes.start(class)..).zip(modes) {
                 let index = layout.index(mode.component, mode.powers);
@@ -120,6 +123,17 @@ impl Layout {
     pub fn stride(&self) -> usize {
         self.classes.stride()
     }
+}
+
+/// A mask of axes after a swap, which names the old axis that each new one stands for.
+pub fn swapped_mask(mask: usize, axes: [usize; 3]) -> usize {
+    (0..3).map(|axis| (mask >> axes[axis] & 1) << axis).sum()
+}
+
+/// The component that a swap of axes turns one into. Those of one parity keep their order.
+pub fn swapped_component(parities: &[usize], component: usize, axes: [usize; 3]) -> Option<usize> {
+    let place = parities[..component].iter().filter(|&&flips| flips == parities[component]).count();
+    (0..parities.len()).filter(|&other| parities[other] == swapped_mask(parities[component], axes)).nth(place)
 }
 
 /// The subsets of a bit mask, in rising order.

@@ -10,9 +10,12 @@ use crate::tree::{Lattice, Partition, Tree};
 use std::sync::Arc;
 
 /// A rank's trial grows until it takes this long, so that a fast device is not judged by its latency.
-const TRIAL_SECONDS: f64 = 0.15;
+const TRIAL_SECONDS: f64 = 0.2;
 const MOST_GROWTH: f64 = 12.0;
-const MOST_ROUNDS: usize = 4;
+const MOST_ROUNDS: usize = 5;
+
+/// The trials end when no rank's would change by more than this share.
+const SETTLED: f64 = 0.1;
 
 /// A trial holds at most this share of the rank's memory.
 const MEMORY_SHARE: f64 = 0.1;
@@ -52,29 +55,39 @@ pub fn measure(machine: &Machine, store: &mut Store, like: &Scheme) -> Result<Ve
             values.iter_mut().enumerate().for_each(|(node, value)| *value = ((leaf + node * node) % 97) as f64);
             Ok(())
         }))?;
-        let mut seconds = f64::MAX;
-        for _ in 0..3 {
-            operator.apply(None)?;
-            seconds = seconds.min(operator.busy);
+        operator.apply(None)?;
+        let mut calls = [0.0; 3];
+        for seconds in &mut calls {
+            *seconds = operator.apply(None).map(|()| operator.busy)?;
         }
-        let own = roots[comm.rank()];
-        let wanted = (own * (TRIAL_SECONDS / seconds).min(MOST_GROWTH)).min(most_roots).floor().max(own);
-        let trials = comm.all_gather(&[[leaves as f64 / seconds, wanted]]);
-        rates = trials.iter().map(|trial| trial[0]).collect();
-        if trials.iter().zip(&roots).all(|(trial, roots)| trial[1] < 2.0 * roots) {
+        calls.sort_by(f64::total_cmp);
+        let trials = comm.all_gather(&[[leaves.max(1) as f64 / calls[1], calls[1], most_roots]]);
+        rates = class_means(machine, &Vec::from_iter(trials.iter().map(|trial| trial[0])));
+        // Ranks that share cores or memory slow one another, so all must be busy for as long.
+        let longest = trials.iter().map(|trial| trial[1]).fold(0.0, f64::max);
+        let wanted = |rank: usize| {
+            let fitting = rates[rank] * TRIAL_SECONDS.max(longest.min(4.0 * TRIAL_SECONDS)) / leaves_per_root as f64;
+            fitting.min(MOST_GROWTH * roots[rank]).min(trials[rank][2]).max(1.0)
+        };
+        let wanted: Vec<f64> = (0..comm.size()).map(wanted).collect();
+        if wanted.iter().zip(&roots).all(|(wanted, roots)| (wanted / roots).ln().abs() < SETTLED) {
             break;
         }
-        roots = trials.iter().map(|trial| trial[1]).collect();
+        roots = wanted;
     }
+    Ok(rates)
+}
+
+fn class_means(machine: &Machine, rates: &[f64]) -> Vec<f64> {
     let class_mean = |class: usize| {
         let alike: Vec<f64> = machine
             .records
             .iter()
-            .zip(&rates)
+            .zip(rates)
             .filter(|(record, _)| record.speed_class == class)
             .map(|(_, rate)| *rate)
             .collect();
         alike.iter().sum::<f64>() / alike.len() as f64
     };
-    Ok(machine.records.iter().map(|record| class_mean(record.speed_class)).collect())
+    machine.records.iter().map(|record| class_mean(record.speed_class)).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::orbit::Orbit;
 use crate::engine::{Block, Table};
-use crate::math::layout::{CLASSES, Classes, Layout};
+use crate::math::layout::{CLASSES, Classes, Layout, swapped_component, swapped_mask};
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
 use rayon::prelude::*;
@@ -20,8 +20,13 @@ pub struct Basis {
 
 /// The class that a swap of axes turns `class` into, and where each of its modes then stands.
 fn swapped(layout: &Layout, class: usize, axes: [usize; 3]) -> (usize, Vec<usize>) {
-    let image = (0..3).map(|axis| (class >> axes[axis] & 1) << axis).sum();
-    let slots = layout.class(class).iter().map(|mode| layout.slot(mode.component, axes.map(|axis| mode.powers[axis])));
+    let image = swapped_mask(class, axes);
+    let component = |own| swapped_component(&layout.parities, own, axes).expect("the swap is a symmetry");
+    let components: Vec<usize> = (0..layout.components).map(component).collect();
+    let slots = layout
+        .class(class)
+        .iter()
+        .map(|mode| layout.slot(components[mode.component], axes.map(|axis| mode.powers[axis])));
     let start = layout.classes.start(image);
     (image, slots.map(|slot| slot - start).collect())
 }
@@ -39,7 +44,7 @@ impl Basis {
             let ((dense, rows), mut columns) = (dense(orbit), Vec::new());
             for class in 0..CLASSES {
                 let narrow = triangle(dense.subrows(rows.start(class), rows.size(class)), cut);
-                for (image, places) in orbit.swaps.iter().map(|&axes| swapped(&layout, class, axes)) {
+                for (image, places) in orbit.swaps.iter().map(|&(axes, _)| swapped(&layout, class, axes)) {
                     for column in narrow.col_iter().filter(|column| column.norm_max() > 0.01 * cut) {
                         let mut moved = vec![0.0; places.len()];
                         column.iter().zip(&places).for_each(|(&entry, &place)| moved[place] = entry);

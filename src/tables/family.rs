@@ -1,15 +1,17 @@
 //! The folded table between families of siblings, from the compressed tables between single boxes.
 
-use crate::engine::{Block, STRIP_ROWS, Table};
-use crate::math::layout::{Classes, hadamard, sign, subsets};
+use crate::engine::{Aligned, STRIP_ROWS, Strip, Table};
+use crate::math::layout::{Classes, PADDING, hadamard, sign, subsets};
 use faer::Mat;
+use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-type Stair = [f64; STRIP_ROWS];
+/// One column of a strip.
+type Line = [f64; STRIP_ROWS];
 
-/// The table, and the norm of the entries, below `cut` in the mean square, that it leaves out. `children` holds the
-/// table of each offset, between the members of the two bases.
+/// The table, and the norm of the entries, below `cut` in the mean square, that it leaves out.
+/// `children` holds the table of each offset, between the members of the two bases.
 pub fn family_table(
     dim: usize,
     children: &FxHashMap<[usize; 3], Mat<f64>>,
@@ -17,27 +19,45 @@ pub fn family_table(
     sources: &[[u32; 2]],
     cut: f64,
 ) -> (Table, f64) {
-    let siblings = 1 << dim;
-    // Regrouping multiplies norms by √siblings at each end.
-    let blocks_at = |moves: usize| {
-        let direction = Direction::new(dim, moves, children, targets);
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || direction.blocks(sources, cut / siblings as f64),
-        )
-    };
-    let (blocks, lost): (Vec<Vec<Block>>, Vec<f64>) = (1..siblings).into_par_iter().map(blocks_at).unzip();
+    let siblings = 1usize << dim;
     let family = |count: usize| Classes(std::array::from_fn(|class| if class < siblings { count } else { 0 }));
-    let (rows, columns, blocks) = (family(targets.len()), family(sources.len()), blocks.into_iter().flatten());
-    let table = Table::new(dim, (1..siblings).collect(), (rows, columns), blocks.collect());
-    (table, (lost.iter().sum::<f64>() * siblings as f64).sqrt())
-}
-
-#[inline(always)]
-fn squares(entries: &[f64]) -> f64 {
-    let (whole, rest) = entries.as_chunks::<4>();
-    let sums = whole.iter().fold([0.0; 4], |sums, entries| std::array::from_fn(|i| sums[i] + entries[i] * entries[i]));
-    sums.iter().sum::<f64>() + rest.iter().map(|entry| entry * entry).sum::<f64>()
+    let (rows, columns) = (family(targets.len()), family(sources.len()));
+    // Only the pages that the staircases reach are ever mapped.
+    let mut values = Aligned::zeros(3usize.pow(dim as u32) * siblings * rows.padded(0) * columns.padded(0));
+    let (mut blocks, mut offset, mut lost) = (Vec::new(), 0, 0.0);
+    let mut bands: Vec<Vec<Vec<Line>>> = vec![Vec::new(); rayon::current_num_threads()];
+    for moves in 1..siblings {
+        // Regrouping multiplies norms by √siblings at each end.
+        let direction =
+            Direction { cut: cut / siblings as f64, ..Direction::new(dim, moves, children, targets, sources) };
+        let first = blocks.len();
+        blocks.resize(first + (siblings << moves.count_ones()), Vec::new());
+        for rows in Vec::from_iter((0..targets.len()).step_by(STRIP_ROWS)).chunks(bands.len()) {
+            let fill = |(lines, &row)| Arch::new().dispatch(Band { direction: &direction, row, lines });
+            lost += bands.par_iter_mut().zip(rows).map(fill).collect::<Vec<f64>>().iter().sum::<f64>();
+            for (band, &row) in bands.iter().zip(rows) {
+                for (strips, lines) in blocks[first..].iter_mut().zip(band) {
+                    let strip = Strip {
+                        row,
+                        height: STRIP_ROWS.min(targets.len() - row),
+                        column: 0,
+                        depth: lines.len(),
+                        offset,
+                    };
+                    let places = values[offset..].chunks_exact_mut(strip.stride());
+                    lines
+                        .iter()
+                        .rev()
+                        .zip(places)
+                        .for_each(|(line, place)| place.copy_from_slice(&line[..strip.stride()]));
+                    offset += strip.stride() * strip.depth.next_multiple_of(PADDING);
+                    strips.push(strip);
+                }
+            }
+        }
+    }
+    let table = Table { dim, offsets: (1..siblings).collect(), rows, columns, blocks, values: values.share(offset) };
+    (table, (lost * siblings as f64).sqrt())
 }
 
 /// Two families that are neighbours along some axes.
@@ -45,14 +65,20 @@ struct Direction<'a> {
     siblings: usize,
     moves: usize,
     targets: &'a [[u32; 2]],
+    sources: &'a [[u32; 2]],
     /// For each pair of a target and a source child: their table, and the axes that mirror it.
     pairs: Vec<Option<(&'a Mat<f64>, usize)>>,
-    /// For each set of mirrors, the sign of each target member.
-    signs: Vec<Vec<f64>>,
+    cut: f64,
 }
 
 impl<'a> Direction<'a> {
-    fn new(dim: usize, moves: usize, children: &'a FxHashMap<[usize; 3], Mat<f64>>, targets: &'a [[u32; 2]]) -> Self {
+    fn new(
+        dim: usize,
+        moves: usize,
+        children: &'a FxHashMap<[usize; 3], Mat<f64>>,
+        targets: &'a [[u32; 2]],
+        sources: &'a [[u32; 2]],
+    ) -> Self {
         let siblings = 1 << dim;
         let pair = |index: usize| {
             let (target, source) = (index % siblings, index / siblings);
@@ -63,59 +89,87 @@ impl<'a> Direction<'a> {
                 .get(&std::array::from_fn(|axis| offset(axis).unsigned_abs() as usize))
                 .map(|table| (table, mirrors))
         };
-        let signs = |mirrors: usize| targets.iter().map(|&[_, class]| sign(mirrors & class as usize)).collect();
-        let (pairs, signs) = ((0..siblings * siblings).map(pair).collect(), (0..siblings).map(signs).collect());
-        Self { siblings, moves, targets, pairs, signs }
+        Self { siblings, moves, targets, sources, pairs: (0..siblings * siblings).map(pair).collect(), cut: 0.0 }
     }
+}
 
-    /// The blocks as staircases, and the sum of the squares that they leave out. Columns are made
-    /// from the last to the first, so that each can be as tall as those after it.
-    #[inline(always)]
-    fn blocks(&self, sources: &[[u32; 2]], cut: f64) -> (Vec<Block>, f64) {
-        let (count, rows) = (self.siblings << self.moves.count_ones(), self.targets.len());
-        let (mut blocks, mut heights, mut lost) = (vec![Block::default(); count], vec![0; count], 0.0);
-        let mut entries = vec![0.0; count * rows];
-        for (column, &[_, class]) in sources.iter().enumerate().rev() {
-            self.column(column, class as usize, &mut entries);
-            for ((block, height), entries) in blocks.iter_mut().zip(&mut heights).zip(entries.chunks_exact(rows)) {
-                let matters = |stair: &[f64]| squares(stair) > cut * cut * stair.len() as f64;
-                let more = entries[*height..].chunks(STRIP_ROWS).rposition(matters).map_or(0, |last| last + 1);
-                *height = rows.min(*height + more * STRIP_ROWS);
-                lost += squares(&entries[*height..]);
-                block.push(entries[..*height].iter().copied());
-            }
-        }
-        blocks.iter_mut().for_each(Block::reverse);
-        (blocks, lost)
-    }
+/// One strip of each of a direction's blocks: a Hadamard transform over both children.
+struct Band<'a> {
+    direction: &'a Direction<'a>,
+    row: usize,
+    /// For each block, its lines from the last that matters to the first.
+    lines: &'a mut Vec<Vec<Line>>,
+}
 
-    /// One column of every block: a Hadamard transform over both children.
+impl WithSimd for Band<'_> {
+    /// The sum of the squares that are left out.
+    type Output = f64;
+
     #[inline(always)]
-    fn column(&self, column: usize, column_class: usize, entries: &mut [f64]) {
-        let (siblings, rows, odds) = (self.siblings, self.targets.len(), Vec::from_iter(subsets(self.moves)));
-        let mut values = [[0.0; STRIP_ROWS]; 64];
-        let values = &mut values[..self.pairs.len()];
-        for (first, targets) in (0..).step_by(STRIP_ROWS).zip(self.targets.chunks(STRIP_ROWS)) {
-            for (stair, pair) in values.iter_mut().zip(&self.pairs) {
-                *stair = [0.0; STRIP_ROWS];
+    fn with_simd<S: Simd>(self, _: S) -> f64 {
+        let Direction { siblings, moves, targets, sources, ref pairs, cut } = *self.direction;
+        let (targets, odds) =
+            (&targets[self.row..targets.len().min(self.row + STRIP_ROWS)], Vec::from_iter(subsets(moves)));
+        let class = |row: usize| targets.get(row).map_or(0, |&[_, class]| class as usize);
+        let classes: [usize; STRIP_ROWS] = std::array::from_fn(class);
+        let signs: Vec<Line> = (0..siblings).map(|mirrors| classes.map(|class| sign(mirrors & class))).collect();
+        let (least, mut lost) = (cut * cut * targets.len() as f64, 0.0);
+        let mut values = vec![[0.0; STRIP_ROWS]; pairs.len()];
+        self.lines.resize(siblings * odds.len(), Vec::new());
+        self.lines.iter_mut().for_each(Vec::clear);
+        let mut any_kept = false;
+        for (column, &[_, column_class]) in sources.iter().enumerate().rev() {
+            let mut total = 0.0;
+            for (line, pair) in values.iter_mut().zip(pairs) {
+                *line = [0.0; STRIP_ROWS];
                 let Some((table, mirrors)) = *pair else { continue };
-                let factor = sign(mirrors & column_class) / self.pairs.len() as f64;
-                let terms = table.col_as_slice(column)[first..].iter().zip(&self.signs[mirrors][first..]);
-                stair.iter_mut().zip(terms).for_each(|(value, (entry, sign))| *value = factor * sign * entry);
+                line[..targets.len()].copy_from_slice(&table.col_as_slice(column)[self.row..][..targets.len()]);
+                let factor = sign(mirrors & column_class as usize) / pairs.len() as f64;
+                *line = combine(line, &signs[mirrors], |entry, sign| factor * sign * entry);
+                total += squares(line) * pairs.len() as f64;
+            }
+            // The transform keeps the sum of squares, so then no block needs this column.
+            if !any_kept && total <= least {
+                lost += total;
+                continue;
             }
             hadamard(
-                values,
+                &mut values,
                 #[inline(always)]
-                |a: Stair, b: Stair| (std::array::from_fn(|i| a[i] + b[i]), std::array::from_fn(|i| a[i] - b[i])),
+                |a, b| (combine(&a, &b, |a, b| a + b), combine(&a, &b, |a, b| a - b)),
             );
-            for (class, blocks) in entries.chunks_exact_mut(odds.len() * rows).enumerate() {
-                for (block, odd) in blocks.chunks_exact_mut(rows).zip(&odds) {
-                    let values = &values[siblings * (class ^ odd ^ column_class)..];
-                    for (row, (entry, &[_, row_class])) in block[first..].iter_mut().zip(targets).enumerate() {
-                        *entry = values[class ^ row_class as usize][row];
-                    }
+            for (block, lines) in self.lines.iter_mut().enumerate() {
+                let (class, odd, mut line) = (block / odds.len(), odds[block % odds.len()], [0.0; STRIP_ROWS]);
+                let values = &values[siblings * (class ^ odd ^ column_class as usize)..];
+                for row in 0..STRIP_ROWS {
+                    line[row] = values[class ^ classes[row]][row];
+                }
+                if lines.is_empty() && squares(&line) <= least {
+                    lost += squares(&line);
+                } else {
+                    lines.push(line);
+                    any_kept = true;
                 }
             }
         }
+        lost
     }
+}
+
+#[inline(always)]
+fn combine(a: &Line, b: &Line, operation: impl Fn(f64, f64) -> f64) -> Line {
+    let mut line = [0.0; STRIP_ROWS];
+    for row in 0..STRIP_ROWS {
+        line[row] = operation(a[row], b[row]);
+    }
+    line
+}
+
+#[inline(always)]
+fn squares(line: &Line) -> f64 {
+    let mut sums = [0.0; 4];
+    for row in 0..STRIP_ROWS {
+        sums[row % 4] += line[row] * line[row];
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
 }

@@ -83,9 +83,9 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64) -> Built {
     }
     let compress = |orbit: &Orbit| -> Vec<([usize; 3], Mat<f64>)> {
         let (dense, rows, columns) = dense(orbit);
-        let image = |&axes: &[usize; 3]| {
+        let image = |&(axes, sign): &([usize; 3], f64)| {
             let half = targets.reduce(dense.as_ref(), rows, axes);
-            (orbit.image(axes), sources.reduce(half.transpose(), columns, axes).transpose().to_owned())
+            (orbit.image(axes), sources.reduce(half.transpose(), columns, axes).transpose() * sign)
         };
         orbit.swaps.iter().map(image).collect()
     };

@@ -1,30 +1,52 @@
 //! The offsets of the far tables, grouped by the swaps of axes that carry one table into another.
 
-use crate::kernel::Green;
+use crate::kernel::{Green, Term};
+use crate::math::layout::swapped_component;
 
 /// An offset with no negative component, and the others that its table serves.
 pub struct Orbit {
     pub offset: [usize; 3],
-    /// For each of those, the axis of `offset` that each of its axes stands for.
-    pub swaps: Vec<[usize; 3]>,
+    /// For each of those, the axis of `offset` that each of its axes stands for, and its table's sign.
+    pub swaps: Vec<([usize; 3], f64)>,
     /// The table is negligible from this total degree on.
     pub order: usize,
 }
 
 const SWAPS: [[usize; 3]; 6] = [[0, 1, 2], [1, 0, 2], [0, 2, 1], [2, 1, 0], [1, 2, 0], [2, 0, 1]];
 
+/// The sign by which a swap of axes multiplies the kernel, if that is all it does.
+fn symmetry(green: &Green, axes: [usize; 3]) -> Option<f64> {
+    let image = |term: &Term, sign: f64| {
+        let (output, input) = (
+            swapped_component(&green.outputs, term.output, axes)?,
+            swapped_component(&green.inputs, term.input, axes)?,
+        );
+        Some(Term {
+            output,
+            input,
+            factor: sign * term.factor,
+            derivative: axes.map(|axis| term.derivative[axis]),
+            ..*term
+        })
+    };
+    let holds = |&sign: &f64| {
+        green.terms.iter().all(|term| image(term, sign).is_some_and(|image| green.terms.contains(&image)))
+    };
+    [1.0, -1.0].into_iter().find(holds)
+}
+
 impl Orbit {
-    /// Every offset whose longest component is 2 or 3. Only a scalar kernel has swaps.
+    /// Every offset whose longest component is 2 or 3.
     pub fn all(green: &Green, sides: [f64; 3]) -> Vec<Self> {
-        let is_scalar = green.inputs == [0] && green.outputs == [0];
-        let swaps = &SWAPS[..if is_scalar { SWAPS.len() } else { 1 }];
+        let swaps = SWAPS.into_iter().filter(|axes| axes.map(|axis| sides[axis]) == sides);
+        let swaps: Vec<_> = swaps.filter_map(|axes| Some((axes, symmetry(green, axes)?))).collect();
         let (mut orbits, mut seen) = (Vec::new(), Vec::new());
         for offset in (0..1 << (2 * green.dim)).map(|code: usize| [code & 3, code >> 2 & 3, code >> 4]) {
             let mut orbit = Self { offset, swaps: Vec::new(), order: 0 };
-            for &axes in swaps.iter().filter(|axes| axes.map(|axis| sides[axis]) == sides) {
+            for &(axes, sign) in &swaps {
                 if offset.iter().any(|&steps| steps >= 2) && !seen.contains(&orbit.image(axes)) {
                     seen.push(orbit.image(axes));
-                    orbit.swaps.push(axes);
+                    orbit.swaps.push((axes, sign));
                 }
             }
             orbits.extend((!orbit.swaps.is_empty()).then_some(orbit));

@@ -1,12 +1,14 @@
 //! Gets each table once: from memory, from the cache, or by building it on one rank.
 
 use super::{far, near};
+use crate::Result;
 use crate::cache;
-use crate::engine::Table;
+use crate::comm::Comm;
+use crate::engine::{Aligned, Table};
 use crate::kernel::Green;
 use crate::machine::Machine;
 use crate::progress::Progress;
-use crate::{Error, Result};
+use bytemuck::{cast_slice, cast_slice_mut};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -14,6 +16,9 @@ use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 const CACHE_KIND: &str = "tables";
+
+/// Values are broadcast this many at a time, since MPI wants a copy that it may write to.
+const PIECE: usize = 1 << 20;
 
 /// A leaf that resolves its source has coefficients that fall by at least this much with each degree.
 pub const LEAF_DECAY: f64 = 0.5;
@@ -101,17 +106,67 @@ impl Recipe {
         }
     }
 
-    /// The encoded tables, followed by one byte that says whether they were cached.
-    fn load_or_build(&self) -> Vec<u8> {
-        let cached = cache::load(CACHE_KIND, &self.key());
-        let from_cache = cached.is_some();
-        let mut bytes = cached.unwrap_or_else(|| {
-            let bytes = postcard::to_allocvec(&self.build()).expect("tables are plain data");
-            cache::store(CACHE_KIND, &self.key(), &bytes);
-            bytes
-        });
-        bytes.push(from_cache.into());
-        bytes
+    /// The result, and whether it was cached.
+    fn load_or_build(&self) -> (Built, bool) {
+        if let Some(built) = self.load() {
+            return (built, true);
+        }
+        let built = self.build();
+        let head = built.head();
+        for (index, table) in built.tables.iter().enumerate() {
+            cache::store(CACHE_KIND, &self.values_key(&head, index), cast_slice(&table.values));
+        }
+        cache::store(CACHE_KIND, &self.key(), &head);
+        (built, false)
+    }
+
+    fn load(&self) -> Option<Built> {
+        let head = cache::load(CACHE_KIND, &self.key())?;
+        Built::from_head(&head, |index, values| {
+            cache::load_into(CACHE_KIND, &self.values_key(&head, index), cast_slice_mut(values))
+        })
+    }
+
+    /// Another machine may round differently, and so lay its values out differently.
+    fn values_key(&self, head: &[u8], index: usize) -> String {
+        format!("{} {} {index}", self.key(), hex::encode(Sha256::digest(head)))
+    }
+}
+
+impl Built {
+    /// All but the tables' values, with the number of those.
+    fn head(&self) -> Vec<u8> {
+        let lengths: Vec<usize> = self.tables.iter().map(|table| table.values.len()).collect();
+        postcard::to_allocvec(&(self, lengths)).expect("tables are plain data")
+    }
+
+    /// `fill` gives the values of the table with an index.
+    fn from_head(head: &[u8], mut fill: impl FnMut(usize, &mut [f64]) -> Option<()>) -> Option<Self> {
+        let (mut built, lengths): (Self, Vec<usize>) = postcard::from_bytes(head).ok()?;
+        for (index, (table, length)) in built.tables.iter_mut().zip(lengths).enumerate() {
+            let mut values = Aligned::zeros(length);
+            fill(index, &mut values)?;
+            table.values = values.share(length);
+        }
+        Some(built)
+    }
+
+    /// Collective. Gives every rank the maker's tables, and whether they were cached.
+    fn share(comm: &Comm, maker: usize, own: Option<(Self, bool)>) -> Option<(Self, bool)> {
+        let mut head =
+            own.as_ref().map(|(built, cached)| [built.head(), vec![(*cached).into()]].concat()).unwrap_or_default();
+        comm.broadcast(maker, &mut head);
+        let Some((built, _)) = &own else {
+            let receive = |_, values: &mut [f64]| {
+                values.chunks_mut(PIECE).for_each(|piece| comm.broadcast_into(maker, piece));
+                Some(())
+            };
+            let cached = head.pop() == Some(1);
+            return Some((Self::from_head(&head, receive)?, cached));
+        };
+        let pieces = built.tables.iter().flat_map(|table| table.values.chunks(PIECE)).filter(|_| comm.size() > 1);
+        pieces.for_each(|piece| comm.broadcast_into(maker, &mut piece.to_vec()));
+        own
     }
 }
 
@@ -130,15 +185,10 @@ impl Store {
         missing.dedup_by(|a, b| a.0 == b.0);
         let progress = Progress::start("tables", Some(missing.len() as u64));
         for (round, batch) in missing.chunks(comm.size()).enumerate() {
-            let own = batch.get(comm.rank()).map(|(_, recipe)| machine.pool.install(|| recipe.load_or_build()));
-            let mut own = own.unwrap_or_default();
+            let mut own = batch.get(comm.rank()).map(|(_, recipe)| machine.pool.install(|| recipe.load_or_build()));
             for (maker, (key, _)) in batch.iter().enumerate() {
-                let mut bytes = if maker == comm.rank() { std::mem::take(&mut own) } else { Vec::new() };
-                comm.broadcast(maker, &mut bytes);
-                let from_cache = bytes.pop() == Some(1);
-                let built: Built = postcard::from_bytes(&bytes).map_err(|error| {
-                    Error::Failed(format!("cannot decode a table: {error}; run `volx cache clear`"))
-                })?;
+                let (built, from_cache) = Built::share(comm, maker, own.take_if(|_| maker == comm.rank()))
+                    .expect("every rank runs the same program");
                 let Built { tables, members, weights, certificate } = built;
                 let tables = tables.into_iter().map(Arc::new).collect();
                 self.bundles
