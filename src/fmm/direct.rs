@@ -3,7 +3,7 @@
 use super::Coefficients;
 use crate::engine::Pool;
 use crate::kernel::{Mixture, Span};
-use crate::math::gaussian::{self, DERIVATIVES, REACH};
+use crate::math::gaussian::{self, REACH};
 use crate::math::layout::Layout;
 use crate::math::polynomial::{PointBasis, contract};
 use crate::region::Point;
@@ -18,17 +18,29 @@ type Batch = [f64; BATCH];
 /// A mixture serves distances up to this many diagonals, times a power of four.
 const NEAR_DIAGONALS: f64 = 6.0;
 
+/// A point is no closer to a face than 4 to the minus this, in a box's sides, without being on it.
+const MOST_CLOSENESS: i32 = 25;
+
+/// Names the mixture for boxes of about one depth's size, at some distances from a point.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Scales {
+    depth: u32,
+    /// The power of four that multiplies `NEAR_DIAGONALS`.
+    range: i32,
+    /// The power of four that divides the size, for the nearest face at which f may jump.
+    closeness: i32,
+}
+
 /// Evaluates u at points. For each of u's real numbers a result holds the value and, if asked for,
 /// its derivatives.
 pub struct Direct<'a> {
     pub coefficients: Coefficients<'a>,
     pub gradient: bool,
-    /// By depth and by range of distances.
-    mixtures: Mutex<FxHashMap<(u32, i32), Arc<Mixture>>>,
+    mixtures: Mutex<FxHashMap<Scales, Arc<Mixture>>>,
 }
 
-/// One point's 1D integrals, by depth, range, axis, place and order: `[batch][derivative][power]`.
-pub type Integrals = FxHashMap<(u32, i32, usize, u64, usize), Vec<Batch>>;
+/// One point's 1D integrals, by mixture, depth, axis, place and order: `[batch][derivative][power]`.
+pub type Integrals = FxHashMap<(Scales, u32, usize, u64, usize), Vec<Batch>>;
 
 impl<'a> Direct<'a> {
     pub fn new(coefficients: Coefficients<'a>, gradient: bool) -> Self {
@@ -64,18 +76,23 @@ impl<'a> Direct<'a> {
             position,
             result,
         );
-        let inside = lattice.within(leaf, position);
+        // Each box's edges cause terms that its neighbours' cancel, but only with the same Gaussians
+        // and at exactly the same point. On this grid the shifts below do not round.
+        let (grid, snaps) = (4f64.powi(MOST_CLOSENESS), self.is_scale_free());
+        let inside = lattice.within(leaf, position).map(|x| if snaps { (x * grid).round() / grid } else { x });
+        let gaps = inside.into_iter().map(|x| (x - (2.0 * x).round() / 2.0).abs()).filter(|&gap| gap > 0.0);
+        let scales = Scales { depth: leaf.depth, range: 0, closeness: self.closeness(gaps.fold(1.0, f64::min)) };
         for offset in stencil(lattice.dim()) {
             let Some(neighbour) = lattice.neighbour(leaf, offset) else { continue };
             let point: Point = std::array::from_fn(|axis| inside[axis] - offset[axis] as f64);
             if plan.tree.kind(neighbour) != Kind::Parent {
-                self.add_box(neighbour, point, &mut integrals, result);
+                self.add_box(neighbour, point, scales, &mut integrals, result);
                 continue;
             }
             // The children that touch the leaf are leaves; the others' moments serve at this distance.
             for child in neighbour.children(lattice.dim()) {
                 let point = std::array::from_fn(|axis| 2.0 * point[axis] - (child.at[axis] & 1) as f64);
-                self.add_box(child, point, &mut integrals, result);
+                self.add_box(child, point, scales, &mut integrals, result);
             }
         }
     }
@@ -93,35 +110,50 @@ impl<'a> Direct<'a> {
         }
     }
 
-    fn mixture(&self, depth: u32, range: i32, diagonal: f64) -> Arc<Mixture> {
-        let plan = self.coefficients.plan;
-        let span = Span {
-            nearest: 0.0,
-            detail: plan.tree.lattice.size(depth),
-            farthest: NEAR_DIAGONALS * diagonal * 4f64.powi(range),
-            accuracy: (0.1 * plan.scheme.accuracy).max(1e-16),
-            at_jumps: self.gradient || plan.scheme.green.terms.iter().any(|term| term.derivatives() % 2 == 1),
-        };
-        let mut mixtures = self.mixtures.lock().unwrap_or_else(PoisonError::into_inner);
-        mixtures.entry((depth, range)).or_insert_with(|| Arc::new(Mixture::new(&plan.scheme.green, span))).clone()
+    /// With as many derivatives as the kernel gives back, a jump in f acts at full strength on
+    /// Gaussians of every width down to the distance from it.
+    fn is_scale_free(&self) -> bool {
+        self.coefficients.plan.scheme.green.smoothing() <= i32::from(self.gradient)
     }
 
-    /// Adds the field of a box's moments at a point given in the box's unit coordinates.
-    pub fn add_box(&self, key: Key, point: Point, integrals: &mut Integrals, result: &mut [f64]) {
+    fn closeness(&self, gap: f64) -> i32 {
+        if self.is_scale_free() { (-gap.log(4.0).floor() as i32).clamp(1, MOST_CLOSENESS) } else { 1 }
+    }
+
+    fn mixture(&self, scales: Scales) -> Arc<Mixture> {
+        let (scheme, lattice) = (&self.coefficients.plan.scheme, &self.coefficients.plan.tree.lattice);
+        let diagonal = lattice.sides(scales.depth).into_iter().fold(0.0, f64::hypot);
+        let span = Span {
+            nearest: 0.0,
+            detail: lattice.size(scales.depth) / 4f64.powi(scales.closeness),
+            farthest: NEAR_DIAGONALS * diagonal * 4f64.powi(scales.range),
+            accuracy: (0.1 * scheme.accuracy).max(1e-16),
+            at_jumps: scheme.green.smoothing() - i32::from(self.gradient) < 2,
+        };
+        let mut mixtures = self.mixtures.lock().unwrap_or_else(PoisonError::into_inner);
+        mixtures.entry(scales).or_insert_with(|| Arc::new(Mixture::new(&scheme.green, span))).clone()
+    }
+
+    /// Adds the field of a box's moments at a point outside it, given in the box's unit coordinates.
+    pub fn add_outside(&self, key: Key, point: Point, integrals: &mut Integrals, result: &mut [f64]) {
+        let sides = self.coefficients.plan.tree.lattice.sides(key.depth);
+        let diagonal = sides.into_iter().fold(0.0, f64::hypot);
+        let [gap, farthest] = distances(sides, point).map(|distance| distance / diagonal);
+        let range = (farthest / NEAR_DIAGONALS).log(4.0).ceil().max(0.0) as i32;
+        let scales = Scales { depth: key.depth, range, closeness: self.closeness(gap) };
+        self.add_box(key, point, scales, integrals, result);
+    }
+
+    fn add_box(&self, key: Key, point: Point, scales: Scales, integrals: &mut Integrals, result: &mut [f64]) {
         let (plan, (layout, series)) = (self.coefficients.plan, self.coefficients.moments_of(key));
-        let sides = plan.tree.lattice.sides(key.depth);
         if series.iter().all(|&coefficient| coefficient == 0.0) {
             return;
         }
-        let length =
-            |along: &dyn Fn(f64) -> f64| (0..3).map(|axis| sides[axis] * along(point[axis])).fold(0.0, f64::hypot);
-        let (gap, farthest, diagonal) =
-            (length(&|x| (-x).max(x - 1.0).max(0.0)), length(&|x| x.max(1.0 - x)), length(&|_| 1.0));
-        let range = (farthest / (NEAR_DIAGONALS * diagonal)).log(4.0).ceil().max(0.0) as i32;
-        let mixture = self.mixture(key.depth, range, diagonal);
+        let sides = plan.tree.lattice.sides(key.depth);
+        let (mixture, [gap, _]) = (self.mixture(scales), distances(sides, point));
         let highest = mixture.entries.iter().flat_map(|entry| entry.derivative).max().unwrap_or_default();
         let derivatives = highest + 1 + usize::from(self.gradient);
-        let place = |axis: usize| (key.depth, range, axis, point[axis].to_bits(), layout.order);
+        let place = |axis: usize| (scales, key.depth, axis, point[axis].to_bits(), layout.order);
         for axis in 0..layout.dim {
             integrals
                 .entry(place(axis))
@@ -156,8 +188,13 @@ impl<'a> Direct<'a> {
     }
 }
 
+/// The least and the greatest distance from a box to a point in its unit coordinates.
+fn distances(sides: [f64; 3], point: Point) -> [f64; 2] {
+    let length = |along: fn(f64) -> f64| (0..3).map(|axis| sides[axis] * along(point[axis])).fold(0.0, f64::hypot);
+    [length(|x| (-x).max(x - 1.0).max(0.0)), length(|x| x.max(1.0 - x))]
+}
+
 fn axis_integrals(rates: &[f64], side: f64, x: f64, derivatives: usize, order: usize) -> Vec<Batch> {
-    debug_assert!(derivatives <= DERIVATIVES);
     let mut integrals = vec![[0.0; BATCH]; rates.len().div_ceil(BATCH) * derivatives * order];
     let mut moments = vec![0.0; derivatives * order];
     let scales: Vec<f64> = (0..moments.len()).map(|index| side.powi(1 - (index / order) as i32)).collect();

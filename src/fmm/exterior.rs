@@ -29,11 +29,12 @@ fn descend(direct: &Direct, key: Key, position: &Point, integrals: &mut Integral
     if leaves.end <= own.start || leaves.start >= own.end {
         return;
     }
-    let has_order = plan.levels.far.contains_key(&key.depth)
-        || (plan.scheme.green.homogeneity().is_some() && !plan.levels.far.is_empty());
-    if tree.kind(key) == Kind::Leaf || (has_order && point.iter().any(|x| (x - 0.5).abs() >= 1.5)) {
+    // Above the far tables' depths, a greater distance makes up for the lack of a table's order.
+    let separation = if plan.levels.far.contains_key(&key.depth) { 1.5 } else { 4.5 };
+    let is_far = !plan.levels.far.is_empty() && point.iter().any(|x| (x - 0.5).abs() >= separation);
+    if tree.kind(key) == Kind::Leaf || is_far {
         if own.contains(&leaves.start) {
-            direct.add_box(key, point, integrals, result);
+            direct.add_outside(key, point, integrals, result);
         }
         return;
     }

@@ -155,6 +155,12 @@ impl Green {
         (same && self.cut.is_none() && power != self.dim as i32).then_some(power)
     }
 
+    /// How many more derivatives u has than f.
+    pub fn smoothing(&self) -> i32 {
+        let gain = |term: &Term| if matches!(term.profile, Profile::Decay { .. }) { 2 } else { 4 };
+        self.terms.iter().map(|term| gain(term) - term.derivatives() as i32).min().unwrap_or_default()
+    }
+
     /// The shortest length of the kernel's own: 1/λ or 1/|k|.
     pub fn own_length(&self) -> f64 {
         let fastest = self.terms.iter().map(|term| match term.profile {

@@ -7,7 +7,7 @@
 use super::{Green, Term};
 use crate::math::legendre::GaussRule;
 use num_complex::Complex64;
-use std::f64::consts::PI;
+use std::f64::consts::{FRAC_PI_2, PI};
 
 /// The ratio between the ends of a panel in s.
 const PANEL_RATIO: f64 = 16.0;
@@ -94,7 +94,10 @@ fn narrow_nodes(green: &Green, span: Span, mut top: f64) -> Vec<(f64, f64)> {
         if share < span.accuracy || unreachable {
             return nodes;
         }
-        let order = (share / span.accuracy).log(GAIN_PER_NODE).ceil() as usize + 1;
+        // A weight that turns as it decays narrows the strip in which the integrand is bounded.
+        let rate = green.terms[0].profile.rate();
+        let turning = if green.cut.is_none() && rate.norm() * top > 0.1 { rate.arg().abs() } else { 0.0 };
+        let order = ((share / span.accuracy).log(GAIN_PER_NODE) / (1.0 - turning / FRAC_PI_2)).ceil() as usize + 1;
         nodes.extend(panel(&GaussRule::new(order), top, 1.0 / PANEL_RATIO));
         top /= PANEL_RATIO;
     }

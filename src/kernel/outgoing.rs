@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn the_two_parts_add_up_to_the_greens_function() {
-        for (dim, wavenumber) in [(3, [7.0, 0.0]), (3, [2.0, 6.0]), (2, [7.0, 0.0])] {
+        for (dim, wavenumber) in [(3, [7.0, 0.0]), (3, [4.0, 6.0]), (2, [7.0, 0.0])] {
             let green = Equation::Helmholtz { wavenumber }.green(dim);
             let span = Span { nearest: 0.05, detail: 0.05, farthest: 9.0, accuracy: 1e-17, at_jumps: false };
             let (outgoing, mixture) = (Outgoing::new(&green), Mixture::new(&green, span));

@@ -6,9 +6,6 @@ use std::sync::OnceLock;
 /// exp(−t²) is below 1e-18 past this t.
 pub const REACH: f64 = 6.5;
 
-/// The Gaussian and its first three derivatives.
-pub const DERIVATIVES: usize = 4;
-
 /// The most moments that one call gives.
 const MOST_MOMENTS: usize = 96;
 

@@ -38,6 +38,11 @@ impl Demand {
         self.green.response(length) / if self.is_gradient() { length } else { 1.0 }
     }
 
+    /// The same for an f with a jump, which varies over every shorter length too.
+    pub fn response_below(&self, length: f64) -> f64 {
+        (0..20).map(|halvings| self.response(length / 2f64.powi(halvings))).fold(0.0, f64::max)
+    }
+
     /// An error as a share of what is allowed.
     pub fn excess(&self, error: f64) -> f64 {
         if error == 0.0 { 0.0 } else { error / (self.tolerance * self.size) }

@@ -7,6 +7,7 @@ use crate::comm::Comm;
 use crate::fmm::{Direct, Operator, Plan, add_exterior};
 use crate::region::Point;
 use rayon::prelude::*;
+use std::f64::consts::E;
 
 /// A polynomial is used where its estimated error is below this share of the tolerance.
 const POINT_SHARE: f64 = 0.4;
@@ -31,8 +32,21 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn is_resolved(&self, leaf: usize, point: &Point) -> bool {
-        let excess = |demand: &Demand| demand.excess(self.assessment.point_error(self.plan, demand, leaf, point));
+        let error = |demand| {
+            self.assessment.point_error(self.plan, demand, leaf, point) * self.layer_growth(demand, leaf, point)
+        };
+        let excess = |demand| Demand::excess(demand, error(demand));
         self.demands.iter().all(|demand| excess(demand) <= POINT_SHARE)
+    }
+
+    /// Screening turns a jump in f into a layer along the leaf's face. One of thickness t leaves a
+    /// tail of only t/size of its height, and reaches a point at about that distance.
+    fn layer_growth(&self, demand: &Demand, leaf: usize, point: &Point) -> f64 {
+        let (tree, order) = (&self.plan.tree, self.plan.scheme.order as f64);
+        let gap = point[..demand.green.dim].iter().map(|x| x.min(1.0 - x)).fold(1.0, f64::min);
+        let thickness = (demand.green.own_length() / tree.lattice.size(tree.leaves[leaf].depth)).max(E * gap);
+        let beyond = |resolution: f64| (resolution / thickness).max(1.0);
+        beyond(1.0 / order) * if demand.is_gradient() { beyond(1.0 / (order * order)) } else { 1.0 }
     }
 
     /// The leaf that holds a position, and whether its polynomial will do there.

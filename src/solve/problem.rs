@@ -51,7 +51,7 @@ pub const MOST_LEVEL: u32 = 40;
 const MOST_WAVELENGTHS: [f64; 2] = [400.0, 24.0];
 
 /// The most decay lengths along the domain's longest side.
-const MOST_DECAY_LENGTHS: f64 = 1e6;
+const MOST_DECAY_LENGTHS: f64 = 1e5;
 
 /// Lengths, and products of a rate with the domain's size, must lie within this factor of one.
 const MOST_SCALE: f64 = 1e50;
@@ -146,7 +146,10 @@ impl Problem {
             require(value > 0.0 && value.is_finite(), || format!("kernel.{name} is {value}, but must be positive"))
         };
         let (name, slowest, fastest) = match self.equation {
-            Equation::Laplace | Equation::BiotSavart => return Ok(()),
+            Equation::Laplace => return Ok(()),
+            Equation::BiotSavart => {
+                return require(!self.dipole, || "kernel.dipole is not supported for biot-savart".into());
+            }
             Equation::Stokes { viscosity } => {
                 let unsupported = self.dipole && self.fields.contains(&Field::Pressure);
                 require(!unsupported, || "output.fields: the pressure of a dipole density is not supported".into())?;
@@ -185,7 +188,7 @@ impl Problem {
             true if self.periodic => {
                 "domain.boundary = \"periodic\" is not supported for helmholtz; use \"free\"".into()
             }
-            true if waves > most => format!(
+            true if waves > most && self.equation.green(self.domain.dim).cut.is_some() => format!(
                 "kernel.wavenumber puts {waves:.0} wavelengths across the domain, past the limit of {most} in {}D; lower it or shrink the domain",
                 self.domain.dim
             ),

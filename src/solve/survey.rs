@@ -51,13 +51,17 @@ pub struct Sensitivity {
 
 impl Sensitivity {
     /// A residual that is orthogonal to the leaf's polynomials acts only over the node spacing.
+    /// It peaks in the corners, which counts where the kernel hardly smooths it.
     /// Wrong moments act far away, and add up along the surface of a jump in f.
     pub fn new(demand: &Demand, size: f64, order: usize, domain_size: f64, projected: bool) -> Self {
-        let (local, whole) = (demand.response(size / order as f64), demand.response(size));
+        let (order, dim) = (order as f64, demand.green.dim as f64);
+        let (local, whole) = (demand.response_below(size / order), demand.response_below(size));
+        let corner = (2.0 * order / dim + 1.0).powf(dim / 2.0) * demand.response_below(size / (order * order));
+        let tail = (2.0 * local).max(0.7 * corner);
         let coherent = if demand.is_gradient() { 4.0 * whole } else { (whole * demand.response(domain_size)).sqrt() };
         match projected {
-            true => Self { tail: 2.0 * local, alias: 0.0, unseen: local / 2.0 },
-            false => Self { tail: 2.0 * local, alias: coherent / 4.0, unseen: whole / 2.0 },
+            true => Self { tail, alias: 0.0, unseen: local / 2.0 },
+            false => Self { tail, alias: coherent / 4.0, unseen: whole / 2.0 },
         }
     }
 
@@ -123,7 +127,7 @@ impl<'a> Surveyor<'a> {
         Ok(Survey {
             size: unit * by_power.iter().sum::<f64>().sqrt(),
             rough: unit * by_degree[..order].iter().rfold(0.0, |sum, square| sum / LEAF_DECAY.powi(2) + square).sqrt(),
-            tail: unit * (by_degree[order] + last * ratio).sqrt(),
+            tail: unit * (by_degree[order] + last * ratio - ROUNDING.powi(2)).max(0.0).sqrt(),
             alias: unit * alias.sqrt(),
             unseen: self.source.unseen(cell, &self.rule, values, negligible),
             negligible,

@@ -79,8 +79,8 @@ impl SourceTable {
         let domain = setting.domain()?;
         let expression = match texts {
             TextOr::Text(text) => Expression::parse(text, domain.dim)?,
-            TextOr::Other(texts) if (1..=3).contains(&texts.len()) => Expression::parse_vector(texts, domain.dim)?,
-            TextOr::Other(_) => return Err(Error::Input("a list has 1 to 3 components".into())),
+            TextOr::Other(texts) if (1..=9).contains(&texts.len()) => Expression::parse_vector(texts, domain.dim)?,
+            TextOr::Other(_) => return Err(Error::Input("a list has 1 to 9 components".into())),
         };
         Ok(setting.ready(expression.named(&format!("{key}.expression")), domain, vec![]))
     }
