@@ -13,7 +13,7 @@ mod schedule;
 mod step;
 mod table;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use aligned::Aligned;
 pub use block::{Block, STRIP_ROWS, Strip};

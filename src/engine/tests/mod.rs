@@ -1,0 +1,75 @@
+//! The host's and the device's fast paths against their plain twins.
+
+pub mod plain;
+mod workload;
+
+use super::{DeviceEngine, HostEngine, Pool, Pools, Step};
+use crate::comm::tests::{as_rank, rerun};
+use crate::device::Runtime;
+use workload::Workload;
+
+/// `run` gets the pools before a step and the step's place, and returns the pool that it wrote.
+fn compare(load: &Workload, mut run: impl FnMut(&Pools<Vec<f64>>, usize, &Step) -> Vec<f64>) {
+    let before = load.values();
+    for (place, step) in load.steps.iter().enumerate() {
+        let (found, mut expected) = (run(&before, place, step), before.clone());
+        plain::run(step, &load.shapes, &mut expected);
+        assert_ne!(expected[step.to], before[step.to], "step {place} does nothing");
+        for (index, (found, expected)) in found.iter().zip(&expected[step.to]).enumerate() {
+            assert!((found - expected).abs() < 1e-12, "{} {place}, entry {index}: {found} for {expected}", step.phase);
+        }
+    }
+}
+
+#[test]
+fn host_steps_match_their_definitions() {
+    for (dim, threads) in [(2, 1), (3, 1), (3, 3)] {
+        let load = Workload::new(dim);
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+            let engine = HostEngine::new(&load.shapes, load.steps.iter());
+            compare(&load, |pools, _, step| {
+                for pool in Pool::ALL {
+                    engine.write(pool, |values| values.copy_from_slice(&pools[pool]));
+                }
+                engine.run(step);
+                engine.read(step.to, <[f64]>::to_vec)
+            });
+        });
+    }
+}
+
+/// In a process of its own, since the environment chooses the kernel.
+fn check_pocl(kernel: &str) {
+    let in_job = as_rank(|_| {
+        let runtime = Runtime::load(Some(2)).unwrap();
+        let pocl = runtime.platforms.iter().position(|platform| platform.devices.iter().any(|info| info.is_pocl()));
+        let device = runtime.open(pocl.unwrap(), 0).unwrap();
+        for load in [2, 3].map(Workload::new) {
+            let mut engine = DeviceEngine::new(&device, 2, &load.shapes, &Vec::from_iter(&load.steps)).unwrap();
+            assert!(engine.kernel_name().starts_with(kernel));
+            compare(&load, |pools, place, step| {
+                for pool in [step.from, step.to] {
+                    engine.write(pool, 0, &pools[pool]).unwrap();
+                }
+                engine.run(place).unwrap();
+                let mut found = pools[step.to].clone();
+                engine.read(step.to, 0, &mut found).unwrap();
+                found
+            });
+        }
+    });
+    if !in_job {
+        let (status, log) = rerun(1, tempfile::tempdir().unwrap().path(), &[("VOLX_MATRIX_KERNEL", kernel)]);
+        assert_eq!(status, 0, "{log}");
+    }
+}
+
+#[test]
+fn device_steps_match_their_definitions_with_the_vector_kernel() {
+    check_pocl("vector");
+}
+
+#[test]
+fn device_steps_match_their_definitions_with_the_tiled_kernel() {
+    check_pocl("tiled");
+}

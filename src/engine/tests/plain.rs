@@ -1,0 +1,128 @@
+//! Each step by its definition: no folding, no tiles, no threads.
+
+use crate::engine::{Direction, NONE, Nodal, Operation, PoolShape, Pools, Product, Regroup, Step, Sum};
+use crate::math::layout::{CLASSES, sign, subsets};
+use crate::math::legendre::{self, GaussRule};
+use crate::math::tensor::ABSENT;
+
+/// The sources, and the targets with the shape of each.
+struct Sides<'a> {
+    input: &'a [f64],
+    from: PoolShape,
+    output: &'a mut [f64],
+    to: PoolShape,
+}
+
+impl Sides<'_> {
+    fn get(&self, vector: u32, slot: usize) -> f64 {
+        self.input[vector as usize * self.from.stride + slot]
+    }
+
+    fn target(&mut self, vector: u32) -> &mut [f64] {
+        &mut self.output[vector as usize * self.to.stride..][..self.to.stride]
+    }
+}
+
+pub fn run(step: &Step, shapes: &Pools<PoolShape>, pools: &mut Pools<Vec<f64>>) {
+    let input = &pools[step.from].clone();
+    let sides = Sides { input, from: shapes[step.from], output: &mut pools[step.to], to: shapes[step.to] };
+    match &step.operation {
+        Operation::Product(step) => product(step, sides),
+        Operation::Regroup(step) => regroup(step, sides),
+        Operation::Sum(step) => sum(step, sides),
+        Operation::Nodal(step) => nodal(step, sides),
+    }
+}
+
+/// Each mirror image acts as S T S.
+fn product(step: &Product, mut sides: Sides) {
+    let (table, gathers) = (&step.table, step.direction == Direction::Gather);
+    let targets = if gathers { &step.singles } else { &step.stencils };
+    for &target in targets.iter().filter(|&&target| target != NONE && !step.accumulate) {
+        sides.target(target).fill(0.0);
+    }
+    let images = table.offsets.iter().flat_map(|&moves| subsets(moves).map(move |mirrors| (moves, mirrors)));
+    for (column, stencil) in step.stencils.chunks_exact(table.stencil_size()).enumerate() {
+        for ((moves, mirrors), &other) in images.clone().zip(stencil).filter(|(_, other)| **other != NONE) {
+            let (source, target) = if gathers { (other, step.singles[column]) } else { (step.singles[column], other) };
+            for (block, id) in table.ids().enumerate().filter(|(_, id)| id.moves == moves) {
+                let factor = step.scales[column] * sign(mirrors & id.row_class) * sign(mirrors & id.column_class);
+                let (top, left) = (sides.to.classes.start(id.row_class), sides.from.classes.start(id.column_class));
+                let height = table.rows.size(id.row_class);
+                for k in 0..table.columns.size(id.column_class) {
+                    let value = factor * sides.get(source, left + k);
+                    let rows = sides.target(target)[top..top + height].iter_mut().enumerate();
+                    rows.for_each(|(row, sum)| *sum += table.entry(block, row, k) * value);
+                }
+            }
+        }
+    }
+}
+
+fn regroup(step: &Regroup, mut sides: Sides) {
+    let siblings = step.children.len() / step.families.len();
+    for (&family, children) in step.families.iter().zip(step.children.chunks_exact(siblings)) {
+        let children = children.iter().copied().enumerate().filter(|(_, child)| *child != NONE);
+        for (member, [slot, own]) in step.members.iter().map(|member| member.map(|word| word as usize)).enumerate() {
+            if step.direction == Direction::Gather {
+                for class in 0..siblings {
+                    let terms = children.clone().map(|(s, child)| sign(s & (class ^ own)) * sides.get(child, slot));
+                    let (value, start) = (terms.sum(), sides.to.classes.start(class));
+                    sides.target(family)[start + member] = value;
+                }
+                continue;
+            }
+            for (s, child) in children.clone() {
+                let term =
+                    |class| sign(s & (class ^ own)) * sides.get(family, sides.from.classes.start(class) + member);
+                sides.target(child)[slot] = (0..siblings).map(term).sum();
+            }
+        }
+    }
+}
+
+fn sum(step: &Sum, mut sides: Sides) {
+    let (from, to) = (sides.from.classes, sides.to.classes);
+    for (row, &target) in step.targets.iter().enumerate() {
+        if !step.accumulate {
+            sides.target(target).fill(0.0);
+        }
+        for (&source, class) in
+            step.sources_of(row).iter().flat_map(|source| (0..CLASSES).map(move |class| (source, class)))
+        {
+            for index in 0..from.padded(class).min(to.padded(class)) {
+                let value = sides.get(source, from.start(class) + index);
+                sides.target(target)[to.start(class) + index] += value;
+            }
+        }
+    }
+}
+
+/// Sums over every pair of a node and a mode.
+fn nodal(step: &Nodal, mut sides: Sides) {
+    let (map, rule, size) = (&step.map, GaussRule::new(step.map.order), step.map.size());
+    let mut values = vec![vec![0.0; map.order]; map.order];
+    values.iter_mut().zip(&rule.nodes).for_each(|(values, &node)| legendre::evaluate(node, values));
+    let basis = |node: usize, mode: usize| -> f64 {
+        let (node, mode) = (map.powers(node), map.powers(mode));
+        let weight = |axis: usize| if step.analyze { rule.weights[node[axis]] } else { 1.0 };
+        (0..map.dim).map(|axis| weight(axis) * values[node[axis]][mode[axis]]).product()
+    };
+    for vector in 0..step.vectors as u32 {
+        for (first, slots) in (0..).step_by(size).zip(step.slots.chunks_exact(size)) {
+            let modes = slots.iter().enumerate().filter(|(_, slot)| **slot != ABSENT);
+            let modes = modes.map(|(mode, &slot)| (mode, slot as usize));
+            if step.analyze {
+                for (mode, slot) in modes {
+                    let terms = (0..size).map(|node| basis(node, mode) * sides.get(vector, first + node));
+                    sides.target(vector)[slot] = terms.sum();
+                }
+                continue;
+            }
+            for node in 0..size {
+                let terms = modes.clone().map(|(mode, slot)| basis(node, mode) * sides.get(vector, slot));
+                sides.target(vector)[first + node] = terms.sum();
+            }
+        }
+    }
+}
