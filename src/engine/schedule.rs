@@ -35,10 +35,8 @@ pub fn groups(product: &Product, from: PoolShape, to: PoolShape) -> Vec<Group> {
     let (table, from, to) = (&product.table, from.classes, to.classes);
     let ids: Vec<BlockId> = table.ids().collect();
     let block = |wanted: [usize; 3]| ids.iter().position(|id| [id.moves, id.row_class, id.column_class] == wanted);
-    let (mut groups, mut first) = (Vec::new(), 0);
-    for &moves in &table.offsets {
-        let images = first..first + (1 << moves.count_ones());
-        first = images.end;
+    let mut groups = Vec::new();
+    for (moves, images) in table.images() {
         for class in 0..1 << table.dim {
             let member = |odd: usize| match product.direction {
                 Direction::Gather => Some((block([moves, class ^ odd, class])?, to.start(class ^ odd))),

@@ -11,6 +11,7 @@ use super::block::{Block, Strip};
 use crate::math::layout::{Classes, PADDING, subsets};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 /// One block T[`row_class`, `column_class`] for the offset that moves along the axes of `moves`.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +76,14 @@ impl Table {
         self.offsets.iter().flat_map(|&moves| block_ids(self.dim, moves))
     }
 
+    /// Each offset, and where its mirror images lie in a stencil.
+    pub fn images(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        self.offsets.iter().scan(0, |first, &moves| {
+            let start = std::mem::replace(first, *first + (1 << moves.count_ones()));
+            Some((moves, start..*first))
+        })
+    }
+
     /// How many boxes the offsets and their mirror images reach.
     pub fn stencil_size(&self) -> usize {
         self.offsets.iter().map(|moves| 1 << moves.count_ones()).sum()
@@ -95,6 +104,22 @@ impl Table {
             }
         }
         table
+    }
+
+    /// The same operator where only the first `rows` of each class matter; others may be left zero.
+    pub fn shortened(&self, rows: Classes) -> Self {
+        let mut table = self.clone();
+        for (id, strips) in self.ids().zip(&mut table.blocks) {
+            strips.iter_mut().filter(|strip| strip.row >= rows.size(id.row_class)).for_each(|strip| strip.depth = 0);
+        }
+        table
+    }
+
+    /// The part for one offset and its mirror images.
+    pub fn only(&self, moves: usize) -> Self {
+        let blocks = self.ids().zip(&self.blocks).filter(|(id, _)| id.moves == moves);
+        let blocks = blocks.map(|(_, strips)| strips.clone()).collect();
+        Self { offsets: vec![moves], blocks, values: self.values.clone(), ..*self }
     }
 
     /// Without each strip's last columns, as far as their entries times the `weights` of their

@@ -61,7 +61,7 @@ impl Builder<'_> {
             self.change_basis(
                 Route::sets("compress", pool, Pool::Multipoles),
                 &table,
-                &sources.children,
+                &sources.children.keys,
                 [slots, &sources.children],
             );
         }
@@ -71,10 +71,15 @@ impl Builder<'_> {
         let route = Route::sets("expand", Pool::FamilyLocals, Pool::CompressedLocals);
         self.regroup(route, &bundle.members[1], expand, &targets);
         let route = Route::sets("expand", Pool::CompressedLocals, Pool::Locals);
-        self.change_basis(route, expand, &targets.children, [&targets.children, &boxes.locals]);
+        // A virtual child's field only ever goes to its leaf's order.
+        let short = Arc::new(expand.shortened(self.shapes[Pool::Totals].classes));
+        let (virtuals, real): (Vec<Key>, Vec<Key>) =
+            targets.children.keys.iter().partition(|&&key| self.tree.kind(key) == Kind::Absent);
+        self.change_basis(route, expand, &real, [&targets.children, &boxes.locals]);
+        self.change_basis(route, &short, &virtuals, [&targets.children, &boxes.locals]);
     }
 
-    /// Real families gather from their neighbours, and scatter to the virtual ones. Columns whose
+    /// Real families gather from their neighbours, and scatter to the virtual ones. Offsets whose
     /// sources are all leaves take the smaller table.
     fn translate(&mut self, level: &Level, depths: &[u32], sources: &Slots, targets: &Slots) {
         let Self { tree, boxes, levels, .. } = *self;
@@ -85,15 +90,25 @@ impl Builder<'_> {
             self.stencil_column(parent, single, offsets, direction, &levels.far[&(parent.depth + 1)], slot)
         };
 
-        let (mut gathers, mut untouched) = ([Vec::new(), Vec::new()], Vec::new());
+        let is_general =
+            |stencil: &[u32]| stencil.iter().any(|&source| has_parents.get(source as usize) == Some(&true));
+        let images: Vec<_> = level.bundle.tables[TRANSLATE].images().collect();
+        let (mut gathers, mut mixed, mut untouched) = ([Vec::new(), Vec::new()], Vec::new(), Vec::new());
         for (slot, &parent) in targets.keys.iter().enumerate() {
             let gather = || column(parent, slot as u32, Direction::Gather, &|key| sources.of(key));
             let Some(column) = (tree.kind(parent) == Kind::Parent).then(gather).flatten() else {
                 untouched.push(slot);
                 continue;
             };
-            let general = column.stencil.iter().any(|&source| has_parents.get(source as usize) == Some(&true));
-            gathers[usize::from(general)].push(column);
+            let general = images.iter().filter(|(_, images)| is_general(&column.stencil[images.clone()])).count();
+            match general {
+                0 => gathers[0].push(column),
+                _ if general == images.len() => gathers[1].push(column),
+                _ => {
+                    untouched.push(slot);
+                    mixed.push(column);
+                }
+            }
         }
         let coarse = |key| if tree.kind(key) == Kind::Leaf { targets.of(key) } else { NONE };
         let mut scatters = [Vec::new(), Vec::new()];
@@ -111,13 +126,27 @@ impl Builder<'_> {
         let tables = || level.for_leaves.iter().chain([&level.bundle.tables[TRANSLATE]]);
         self.clear("far", Pool::FamilyLocals, untouched);
         tables().zip(gathers).for_each(|(table, columns)| self.product(route, table, Direction::Gather, columns));
+        for (moves, images) in images {
+            let parts =
+                mixed.iter().map(|column| Column { stencil: column.stencil[images.clone()].to_vec(), ..*column });
+            let (general, leaves): (Vec<_>, Vec<_>) =
+                parts.filter(Column::is_needed).partition(|part| is_general(&part.stencil));
+            for (table, parts) in tables().zip([leaves, general]) {
+                self.product(
+                    Route { accumulate: true, ..route },
+                    &Arc::new(table.only(moves)),
+                    Direction::Gather,
+                    parts,
+                );
+            }
+        }
         tables().zip(scatters).for_each(|(table, columns)| self.scatter_and_sum(route, Pool::FarSpill, table, columns));
     }
 
     /// For those of the boxes that have a slot to come from.
-    fn change_basis(&mut self, route: Route, table: &Arc<Table>, boxes: &Slots, [from, to]: [&Slots; 2]) {
+    fn change_basis(&mut self, route: Route, table: &Arc<Table>, boxes: &[Key], [from, to]: [&Slots; 2]) {
         let column = |&key: &Key| Column { single: to.of(key), stencil: vec![from.of(key)], scale: 1.0 };
-        self.product(route, table, Direction::Gather, boxes.keys.iter().filter(|key| from.has(**key)).map(column));
+        self.product(route, table, Direction::Gather, boxes.iter().filter(|key| from.has(**key)).map(column));
     }
 
     /// `basis` is the table on the children's side, whose classes number the members' slots.

@@ -19,7 +19,7 @@ pub struct Column {
 }
 
 impl Column {
-    fn is_needed(&self) -> bool {
+    pub fn is_needed(&self) -> bool {
         self.stencil.iter().any(|&slot| slot != NONE)
     }
 }

@@ -85,7 +85,9 @@ impl Assessment {
             let (size, certificate) = (lattice.size(depth), &level.bundle.certificate);
             let (order, [plain, weighted]) = (certificate.order as f64, self.moments[depth as usize]);
             let slope = if demand.is_gradient() { SLOPE_GROWTH * order * order / size } else { 1.0 };
-            let unit = demand.green.response(size) * (CORNER_GROWTH * order).max(1.0) * slope;
+            // A bound is shared among the field's components.
+            let unit = demand.green.response(size) * (CORNER_GROWTH * order).max(1.0) * slope
+                / (demand.green.outputs.len() as f64).sqrt();
             [unit * certificate.error_bound * plain, unit * level.leaf_bound * weighted]
         });
         [0, 1].map(|kind| norm(levels.clone().map(|errors| errors[kind])))

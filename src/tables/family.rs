@@ -2,6 +2,7 @@
 
 use crate::engine::{Aligned, STRIP_ROWS, Strip, Table};
 use crate::math::layout::{Classes, PADDING, hadamard, sign, subsets};
+use crate::math::simd::prefetch;
 use faer::Mat;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
@@ -123,7 +124,12 @@ impl WithSimd for Band<'_> {
             for (line, pair) in values.iter_mut().zip(pairs) {
                 *line = [0.0; STRIP_ROWS];
                 let Some((table, mirrors)) = *pair else { continue };
-                line[..targets.len()].copy_from_slice(&table.col_as_slice(column)[self.row..][..targets.len()]);
+                let part = |column: usize| &table.col_as_slice(column)[self.row..][..targets.len()];
+                prefetch(part(column.saturating_sub(2)));
+                match part(column).first_chunk() {
+                    Some(whole) => *line = *whole,
+                    None => line[..targets.len()].copy_from_slice(part(column)),
+                }
                 let factor = sign(mirrors & column_class as usize) / pairs.len() as f64;
                 *line = combine(line, &signs[mirrors], |entry, sign| factor * sign * entry);
                 total += squares(line) * pairs.len() as f64;
