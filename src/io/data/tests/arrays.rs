@@ -91,6 +91,7 @@ fn hdf5_datasets_may_be_complex_compressed_or_on_a_tree() {
     let put = |name, values: ndarray::ArrayD<f64>| file.new_dataset_builder().with_data(&values).create(name).unwrap();
     let vectors = ndarray::Array3::from_shape_fn((40, 21, 2), |(x, y, c)| Complex32::new(x as f32, (y + c) as f32));
     file.new_dataset_builder().with_data(&vectors).chunk((7, 5, 1)).deflate(4).create("gas/flow").unwrap();
+    file.new_dataset_builder().with_data(&vectors).chunk((40, 21, 2)).lzf().create("gas/packed").unwrap();
     file.new_dataset::<f64>().shape((4000, 4000)).create("blank").unwrap();
     let sparse = file.new_dataset::<f64>().shape((90_000, 90_000)).chunk((4, 4)).create("sparse").unwrap();
     sparse.write_slice(&ndarray::array![[1.0]], (..1, ..1)).unwrap();
@@ -103,6 +104,7 @@ fn hdf5_datasets_may_be_complex_compressed_or_on_a_tree() {
     folder.write("on-tree.npy", npy("|u1", false, "2, 1, 1", [4, 8]));
     for (keys, domain, exact) in [
         ("file = 'in.h5'\ndataset = '/gas/flow'", SQUARE, &[19.5, 10.0, 19.5, 11.0][..]),
+        ("file = 'in.h5'\ndataset = '/gas/packed'", SQUARE, &[19.5, 10.0, 19.5, 11.0]),
         ("file = 'in.h5'\ndataset = 'on-tree'", None, &[2.0, 7.0]),
         ("file = 'on-tree.npy'\ntree = 'in.h5'", None, &[7.0]),
     ] {
