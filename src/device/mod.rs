@@ -6,12 +6,14 @@ mod info;
 mod launch;
 mod pocl;
 mod program;
+mod staging;
 
 pub use buffer::Buffer;
 pub use discover::Runtime;
 pub use info::{DeviceInfo, DeviceType, PlatformInfo};
 pub use launch::Launch;
 pub use program::CacheState;
+pub use staging::Staging;
 
 use crate::Error;
 use opencl3::command_queue::CommandQueue;

@@ -1,6 +1,7 @@
 //! The operator f ↦ G ∗ f on a tree: planned once, applied many times, and evaluated at points.
 
 mod boxes;
+mod coefficients;
 mod direct;
 mod exterior;
 mod far_steps;
@@ -8,16 +9,21 @@ mod halo;
 mod levels;
 mod long_range;
 mod operator;
+mod placement;
 mod plan;
+mod profile;
 mod scheme;
 mod spectrum;
 mod steps;
 #[cfg(test)]
 mod tests;
 
+pub use coefficients::Coefficients;
 pub use direct::Direct;
 pub use exterior::add_exterior;
 pub use long_range::LongRange;
-pub use operator::{Coefficients, Operator, Phase, Placement};
+pub use operator::Operator;
+pub use placement::Placement;
 pub use plan::Plan;
+pub use profile::Phase;
 pub use scheme::Scheme;

@@ -1,51 +1,21 @@
 //! A plan with its memory: applies the operator, on the host and the device at once.
 
-use super::Plan;
 use super::halo::Halo;
 use super::long_range::LongRange;
+use super::placement::{COEFFICIENTS, Placement, runs_on_device};
 use super::plan::Stage;
+use super::profile::{Phase, record, timed};
+use super::{Coefficients, Plan};
 use crate::Result;
-use crate::engine::{DeviceEngine, HostEngine, Pool, PoolShape, Pools, Step};
+use crate::device::Staging;
+use crate::engine::{DeviceEngine, HostEngine, Pool};
 use crate::machine::{FarField, Machine};
-use crate::math::layout::Layout;
-use crate::tree::Key;
 use rayon::prelude::*;
 use std::ops::Range;
 use std::time::Instant;
 
 /// Node values go to the device in pieces of about this many doubles.
 const PIECE: usize = 8 << 20;
-
-/// The pools that evaluation at points and error estimates read on the host.
-const COEFFICIENTS: [Pool; 4] = [Pool::Moments, Pool::ParentMoments, Pool::Locals, Pool::Totals];
-
-/// The seconds and flops of one phase.
-#[derive(Clone, Debug)]
-pub struct Phase {
-    pub name: &'static str,
-    pub on_device: bool,
-    pub seconds: f64,
-    pub flops: f64,
-}
-
-/// The Legendre coefficients that the last application left.
-#[derive(Clone, Copy)]
-pub struct Coefficients<'a> {
-    pub plan: &'a Plan,
-    pub moments: &'a [f64],
-    pub parent_moments: &'a [f64],
-    /// Of the field of what lies past each box's neighbours.
-    pub locals: &'a [f64],
-    /// Of u on the own leaves.
-    pub totals: &'a [f64],
-}
-
-impl<'a> Coefficients<'a> {
-    /// The moments of a leaf, a virtual child or a parent, and their layout.
-    pub fn moments_of(&self, key: Key) -> (&'a Layout, &'a [f64]) {
-        self.plan.moments_in([self.moments, self.parent_moments], key)
-    }
-}
 
 pub struct Operator<'m> {
     machine: &'m Machine,
@@ -55,51 +25,14 @@ pub struct Operator<'m> {
     /// For each of the plan's steps, its place among the device's.
     places: Vec<Option<usize>>,
     long_range: Option<LongRange>,
-    /// Ghosts on their way to the device.
-    inboxes: [Vec<f64>; 2],
+    /// With the far field on the device: for each halo, the moments on their way out and in.
+    staging: Vec<[Staging<'m>; 2]>,
     /// This rank's seconds in the last application, less those spent waiting for other ranks.
     pub busy: f64,
     /// Of those, the seconds for which the device had finished and the host had not.
     pub device_idle: f64,
     /// The share of the last application for which the device had work.
     pub device_utilisation: f64,
-}
-
-/// Where a rank's steps run, and the pools that each side needs for them.
-pub struct Placement<'a> {
-    pub host_shapes: Pools<PoolShape>,
-    pub device_shapes: Pools<PoolShape>,
-    pub host_steps: Vec<&'a Step>,
-    pub device_steps: Vec<&'a Step>,
-}
-
-impl<'a> Placement<'a> {
-    pub fn new(plan: &'a Plan, far_field: FarField) -> Self {
-        let steps =
-            |device: bool| plan.steps.iter().filter(move |(stage, _)| runs_on_device(far_field, *stage) == device);
-        let (host_steps, device_steps) =
-            (steps(false).map(|(_, step)| step).collect(), steps(true).map(|(_, step)| step).collect());
-        let (mut host_shapes, mut device_shapes) = (plan.shapes.clone(), plan.shapes.clone());
-        for pool in Pool::ALL {
-            if far_field == FarField::Device
-                && !COEFFICIENTS.contains(&pool)
-                && plan.halos.iter().all(|halo| halo.outbox != pool)
-            {
-                host_shapes[pool].vectors = 0;
-            } else if far_field == FarField::Host {
-                match pool {
-                    Pool::NearSpill => host_shapes[pool].vectors = 0,
-                    Pool::Moments | Pool::Totals => {}
-                    _ => device_shapes[pool].vectors = 0,
-                }
-            }
-        }
-        Self { host_shapes, device_shapes, host_steps, device_steps }
-    }
-}
-
-fn runs_on_device(far_field: FarField, stage: Stage) -> bool {
-    far_field == FarField::Device || stage == Stage::Near
 }
 
 impl<'m> Operator<'m> {
@@ -118,10 +51,12 @@ impl<'m> Operator<'m> {
             .collect();
         let long_range =
             machine.pool.install(|| plan.spectrum.as_ref().map(|spectrum| LongRange::new(&plan, spectrum)));
-        let inbox = |halo: &Halo| {
-            vec![0.0; halo.ghosts() * plan.per_box(halo.pool) * usize::from(machine.far_field == FarField::Device)]
+        let stage = |halo: &Halo| {
+            let [out, ghosts] = [plan.shapes[halo.outbox].len(), halo.ghosts() * plan.per_box(halo.pool)];
+            Ok([Staging::new(&machine.device, out)?, Staging::new(&machine.device, ghosts)?])
         };
-        let inboxes = plan.halos.each_ref().map(inbox);
+        let halos = plan.halos.iter().filter(|_| machine.far_field == FarField::Device);
+        let staging = machine.comm.agree(halos.map(stage).collect())?;
         Ok(Self {
             machine,
             plan,
@@ -129,7 +64,7 @@ impl<'m> Operator<'m> {
             device,
             places,
             long_range,
-            inboxes,
+            staging,
             busy: 0.0,
             device_idle: 0.0,
             device_utilisation: 0.0,
@@ -234,28 +169,29 @@ impl<'m> Operator<'m> {
         Ok(())
     }
 
-    fn fetch_outbox(&self) -> Result<()> {
-        let mut outboxes = self.plan.halos.iter().map(|halo| halo.outbox).filter(|_| self.resident());
-        outboxes.try_for_each(|pool| self.host.write(pool, |values| self.device.read(pool, 0, values)))
+    fn fetch_outbox(&mut self) -> Result<()> {
+        let mut halos = self.plan.halos.iter().zip(&mut self.staging);
+        halos.try_for_each(|(halo, [outbox, _])| self.device.read(halo.outbox, 0, outbox))
     }
 
     fn exchange(&mut self) {
-        let (plan, host, comm, resident) = (&self.plan, &self.host, &self.machine.comm, self.resident());
-        for (halo, inbox) in plan.halos.iter().zip(&mut self.inboxes) {
-            let receive =
-                |ghosts: &mut [f64]| halo.exchange(comm, plan.per_box(halo.pool), &host.view(halo.outbox), ghosts);
-            match resident {
-                true => receive(inbox),
-                false => {
-                    host.write(halo.pool, |moments| receive(&mut moments[plan.span(halo.pool, halo.first).start..]))
-                }
+        let (plan, host, comm) = (&self.plan, &self.host, &self.machine.comm);
+        for (index, halo) in plan.halos.iter().enumerate() {
+            let (per_box, first) = (plan.per_box(halo.pool), plan.span(halo.pool, halo.first).start);
+            match self.staging.get_mut(index) {
+                Some([outbox, inbox]) => halo.exchange(comm, per_box, outbox, inbox),
+                None => host.write(halo.pool, |moments| {
+                    halo.exchange(comm, per_box, &host.view(halo.outbox), &mut moments[first..])
+                }),
             }
         }
     }
 
     fn store_ghosts(&mut self) -> Result<()> {
-        let mut halos = self.plan.halos.iter().zip(&self.inboxes);
-        halos.try_for_each(|(halo, inbox)| self.device.write(halo.pool, halo.first * self.plan.scheme.lanes(), inbox))
+        let mut halos = self.plan.halos.iter().zip(&self.staging);
+        halos.try_for_each(|(halo, [_, inbox])| {
+            self.device.write(halo.pool, halo.first * self.plan.scheme.lanes(), inbox)
+        })
     }
 
     /// A GPU works while the host's threads do; a CPU device shares their cores, so they take turns.
@@ -302,19 +238,5 @@ impl<'m> Operator<'m> {
                 .and_then(|()| self.host.read(Pool::Locals, |locals| self.device.write(Pool::Locals, 0, locals))),
             false => downloaded,
         }
-    }
-}
-
-fn timed(work: impl FnOnce()) -> f64 {
-    let started = Instant::now();
-    work();
-    started.elapsed().as_secs_f64()
-}
-
-fn record(profile: &mut Option<&mut Vec<Phase>>, name: &'static str, on_device: bool, seconds: f64, flops: f64) {
-    let Some(phases) = profile else { return };
-    match phases.iter_mut().find(|phase| phase.name == name) {
-        Some(phase) => (phase.seconds, phase.flops) = (phase.seconds + seconds, phase.flops + flops),
-        None => phases.push(Phase { name, on_device, seconds, flops }),
     }
 }

@@ -85,9 +85,8 @@ fn strip<S: Simd, const HEIGHT: usize>(simd: S, shape: Shape, a: &[f64], b: &[f6
     }
 }
 
-/// One register tile; returns its width.
+/// One register tile; returns its width. It indexes, since an iterator that is not inlined would spill the registers.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "an iterator that is not inlined spills the registers")]
 fn tile<S: Simd, const HEIGHT: usize, const WIDTH: usize>(
     simd: S,
     shape: Shape,

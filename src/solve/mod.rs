@@ -2,6 +2,7 @@
 
 mod assess;
 mod demand;
+mod improve;
 mod margins;
 mod memory;
 mod order;
