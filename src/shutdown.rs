@@ -2,9 +2,9 @@
 
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
-use signal_hook::low_level::emulate_default_handler;
+use signal_hook::low_level::{emulate_default_handler, exit};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io, thread};
 
@@ -13,6 +13,8 @@ static DEFERRALS: AtomicUsize = AtomicUsize::new(0);
 static REQUESTED: AtomicBool = AtomicBool::new(false);
 /// Whether a deferral has passed the request on to its holder.
 static OBSERVED: AtomicBool = AtomicBool::new(false);
+/// The status of a job that has failed, or zero.
+static FAILURE: AtomicU8 = AtomicU8::new(0);
 
 fn temporaries() -> MutexGuard<'static, Vec<PathBuf>> {
     TEMPORARIES.lock().unwrap_or_else(PoisonError::into_inner)
@@ -73,8 +75,18 @@ impl Drop for Deferral {
     }
 }
 
+/// Fixes the status of a job that has failed. When its first rank exits, the launcher signals the
+/// others, and `srun` would report that signal in place of the status.
+pub fn settle(status: u8) -> u8 {
+    FAILURE.store(status, SeqCst);
+    status
+}
+
 fn die_of(signal: i32) {
     remove_temporaries();
+    if let status @ 1.. = FAILURE.load(SeqCst) {
+        exit(status.into());
+    }
     let _ = emulate_default_handler(signal);
 }
 

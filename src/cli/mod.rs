@@ -92,7 +92,7 @@ fn on_all_ranks(command: impl FnOnce(&Comm) -> Result<()>) -> u8 {
         console::quieten();
     }
     // Dropping the session waits for all ranks, so the message is out before any of them exits.
-    console::conclude(command(&comm), comm.rank() == 0)
+    crate::shutdown::settle(console::conclude(command(&comm), comm.rank() == 0))
 }
 
 /// In a job of several ranks a wrong flag takes the place of a case, to be reported once.

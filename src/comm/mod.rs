@@ -12,7 +12,7 @@ mod wait;
 pub use launcher::Launcher;
 pub use session::{Session, library_version};
 
-use crate::{Result, environment, shutdown};
+use crate::{Result, environment};
 use mpi::topology::{Process, SimpleCommunicator};
 use mpi::traits::Communicator;
 use std::rc::Rc;
@@ -53,12 +53,6 @@ impl Comm {
 
     pub fn size(&self) -> usize {
         self.raw.size() as usize
-    }
-
-    /// Ends the whole job, for a failure that the other ranks cannot be told about.
-    pub fn abort(&self, status: u8) -> ! {
-        shutdown::remove_temporaries();
-        self.raw.abort(status.into())
     }
 
     fn process(&self, rank: usize) -> Process<'_> {

@@ -28,10 +28,10 @@ impl Session {
             return Err(Error::Failed(format!("{} does not allow threads", library_version())));
         }
         let world = Comm::new(universe.world())?;
+        let watching = shutdown::watch_signals();
         if let Some((launcher, size, rank)) = launched.filter(|found| found.1 != world.size()) {
             return Err(wrong_launcher(launcher, size, rank, world.size()));
         }
-        let watching = shutdown::watch_signals();
         world.agree(watching.map_err(|e| Error::Failed(format!("cannot watch signals: {e}"))))?;
         Ok(Self { world, _universe: universe })
     }
@@ -67,6 +67,7 @@ fn wrong_launcher(launcher: &str, size: usize, rank: Option<usize>, world: usize
          that it speaks (pmix for Open MPI, pmi2 for MPICH)",
         library_version()
     ));
+    shutdown::settle(error.status());
     if rank.is_some_and(|rank| rank > 0) {
         // The launcher kills the first process as soon as another fails.
         thread::sleep(Duration::from_secs(2));

@@ -77,6 +77,15 @@ pub fn resident_bytes() -> [u64; 2] {
     ["VmRSS", "VmHWM"].map(|key| kibibytes("/proc/self/status", key).unwrap_or_default())
 }
 
+/// glibc keeps small blocks that were freed, such as those from building tables, until it is asked.
+pub fn release_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes the allocator's locks, and touches only free blocks.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// This rank's even share, in bytes, of the least of the node's, the cgroup's and SLURM's memory.
 pub fn memory_share(ranks_on_node: usize) -> Result<u64> {
     let installed = kibibytes("/proc/meminfo", "MemTotal");

@@ -11,7 +11,7 @@ mod select;
 mod threads;
 
 pub use choice::Selector;
-pub use host::{parse_ranges, resident_bytes};
+pub use host::{parse_ranges, release_freed_memory, resident_bytes};
 pub use listing::Listing;
 pub use record::RankRecord;
 pub use request::{Backend, DeviceKeys, FarField, Group, Request};

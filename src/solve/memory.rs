@@ -5,7 +5,7 @@ use super::solver::Solver;
 use crate::engine::{DeviceEngine, Operation, Pool, PoolShape, Pools, Step};
 use crate::fmm::{LongRange, Placement, Plan};
 use crate::io::result::TARGETS_AT_ONCE;
-use crate::machine::{FarField, Machine, resident_bytes};
+use crate::machine::{FarField, Machine, release_freed_memory, resident_bytes};
 use crate::math::layout::Layout;
 use crate::region::Point;
 use crate::{Error, Result};
@@ -28,7 +28,7 @@ const RESULT_BYTES_PER_LEAF: f64 = 150.0;
 /// One rank's need and what it has, in bytes. A CPU device's buffers count as host memory too.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Need {
-    /// The process's peak, which may lie in the past, when it made its tables.
+    /// The process's peak, which may lie in the past, when it read its tables.
     pub host: f64,
     pub device: f64,
     /// On the host and on the device, from now on.
@@ -63,7 +63,8 @@ fn target_bytes(solver: &Solver) -> f64 {
 
 impl Need {
     /// `fixed` and `own` come on top of what the process holds now.
-    fn new(machine: &Machine, fixed: [f64; 2], own: [f64; 2]) -> Self {
+    fn new(solver: &Solver, fixed: [f64; 2], own: [f64; 2]) -> Self {
+        let machine = solver.machine;
         let on_host = |[host, device]: [f64; 2]| {
             if machine.device.info.is_gpu() { [host, device] } else { [host + device, device] }
         };
@@ -71,7 +72,9 @@ impl Need {
         let (fixed, own) = (on_host([now + fixed[0], fixed[1]]), on_host(own));
         let total = [fixed[0] + own[0], fixed[1] + own[1]];
         let available = [machine.host_memory as f64, machine.device_memory as f64];
-        Self { host: total[0].max(peak), device: total[1], total, fixed, available }
+        // A later run will find the tables that this one had to build.
+        let host = if solver.store.any_built { total[0] } else { total[0].max(peak) };
+        Self { host, device: total[1], total, fixed, available }
     }
 
     /// Collective: every rank's need for these plans, with `extra` bytes of the caller's on the host.
@@ -80,6 +83,9 @@ impl Need {
         let (machine, results) = (solver.machine, RESULT_BYTES_PER_LEAF * solver.tree.leaves.len() as f64);
         let (mut fixed, mut own) = ([RUNNING_BYTES + results + target_bytes(solver), 0.0], [extra, 0.0]);
         let mut compiles = false;
+        if solver.store.any_built {
+            release_freed_memory();
+        }
         for plan in plans {
             let Placement { host_shapes, device_shapes, device_steps, .. } = Placement::new(plan, machine.far_field);
             let (device, shapes, steps) = (&machine.device, &device_shapes, &device_steps);
@@ -91,7 +97,7 @@ impl Need {
             own[1] += pool_bytes(shapes);
         }
         fixed[0] += if compiles { COMPILER_BYTES } else { 0.0 };
-        Ok(machine.comm.all_gather_value(&Self::new(machine, fixed, own)))
+        Ok(machine.comm.all_gather_value(&Self::new(solver, fixed, own)))
     }
 }
 
@@ -141,7 +147,7 @@ pub fn check_leaves(solver: &Solver, leaves: f64) -> Result<()> {
     };
     let share = leaves * solver.weights[machine.comm.rank()] / solver.weights.iter().sum::<f64>();
     let need = Need::new(
-        machine,
+        solver,
         [TREE_BYTES_PER_LEAF * (leaves - solver.tree.leaves.len() as f64), 0.0],
         own.map(|bytes| bytes * share),
     );

@@ -56,6 +56,19 @@ fn mixed_groups_are_bound_as_asked_and_agree_with_one_rank() {
     assert!(first.contains("group 1") && first.contains("overriding PYOPENCL_CTX"), "{log}");
 }
 
+/// The simulator is about a thousand times slower than PoCL.
+#[test]
+fn measured_weights_leave_a_slow_rank_little() {
+    let folder = Folder::new();
+    let case = tiny().with("solver = { tolerance = 1e-2, order = 4, min-level = 6, max-level = 6 }");
+    let alone = folder.solve(&case, 1).values("fields/potential");
+    let case = case.with("backend-opencl.group = [{ local-ranks = 1, platform-id = 'oclgrind', weight = 'auto' }]");
+    two_platforms(&folder, folder.job(&case, 2)).run().ok();
+    assert_within(&folder.open("result.h5").values("fields/potential"), &alone, 1e-12);
+    let leaves = column(&folder, "/leaves");
+    assert!(leaves[0].as_u64() > leaves[1].as_u64().map(|count| 20 * count), "{leaves}");
+}
+
 #[test]
 fn each_program_of_a_job_may_have_its_own_flag() {
     let folder = Folder::new();

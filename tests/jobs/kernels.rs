@@ -47,19 +47,31 @@ fn every_kernel_is_free_of_races_and_stays_in_bounds() {
     let expected = stored.values("fields/potential");
     let levels: BTreeSet<u32> = stored.values("tree/level").iter().map(|&level| level as u32).collect();
     assert!(levels.len() >= 3, "{levels:?}");
-    let launched = CLASSES.map(|class| {
-        folder.write_case(&adaptive());
-        let mut launched = simulate(&folder, class, &["run"]);
+    let mut launched = CLASSES.map(|class| {
+        let launched = simulate(&folder, class, &["run"]);
         assert_within(&stored.values("fields/potential"), &expected, 1e-12);
-        folder.write_case(&adaptive().with("solver = { order = 4, min-level = 0, max-level = 0 }"));
-        launched.extend(simulate(&folder, class, &["bench", "--repeats", "0", "--profile"]));
         launched
     });
+    folder.write_case(&adaptive().with("solver = { min-level = 0, max-level = 0 }"));
+    launched[0].extend(simulate(&folder, CLASSES[0], &["bench", "--repeats", "0", "--profile"]));
     let kernels = portable_kernels();
     assert!(!kernels.is_empty());
     for (file, kernel) in kernels {
         let own = CLASSES.iter().position(|class| file.ends_with(&format!("_{class}.cl")));
         let runs = own.map_or(&launched[..], |own| &launched[own..=own]);
         assert!(runs.iter().any(|run| run.contains(&kernel)), "{kernel} of {file} never ran: {launched:?}");
+    }
+}
+
+#[test]
+fn the_kernels_are_as_clean_in_3d() {
+    let folder = Folder::new();
+    let case =
+        Case::new("exp(x + 2*y - z)").with("solver = { tolerance = 1e-2, order = 4, min-level = 1, max-level = 1 }");
+    let stored = folder.solve(&case, 1);
+    let expected = stored.values("fields/potential");
+    for class in CLASSES {
+        assert!(simulate(&folder, class, &["run"]).contains("product"));
+        assert_within(&stored.values("fields/potential"), &expected, 1e-12);
     }
 }
