@@ -7,13 +7,16 @@ pub fn count(name: &str) -> Option<usize> {
     std::env::var(name).ok()?.trim().parse().ok()
 }
 
-/// `bytes`, or the lower limit that one of volx's own variables sets.
-pub fn limited(bytes: u64, name: &str) -> Result<u64> {
-    let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else {
-        return Ok(bytes);
-    };
+/// The bytes that one of volx's own variables sets.
+pub fn bytes(name: &str) -> Result<Option<u64>> {
+    let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
     match count(name) {
-        Some(limit) if limit >= size_of::<f64>() => Ok(bytes.min(limit as u64)),
+        Some(limit) if limit >= size_of::<f64>() => Ok(Some(limit as u64)),
         _ => Err(Error::Input(format!("{name} is {text:?}, but must be 8 or more bytes, in digits"))),
     }
+}
+
+/// `most`, or the lower limit that a variable sets.
+pub fn limited(most: u64, name: &str) -> Result<u64> {
+    Ok(bytes(name)?.map_or(most, |limit| most.min(limit)))
 }

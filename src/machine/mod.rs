@@ -60,6 +60,7 @@ impl Machine {
         }
         let own = &records[comm.rank()];
         let on_device = records.iter().filter(|other| other.device_identity == own.device_identity);
+        comm.agree(crate::cache::capacity())?;
         Ok(Self {
             pool: comm.agree(start_pool(own.threads))?,
             threads: own.threads,

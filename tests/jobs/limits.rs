@@ -8,7 +8,7 @@ use std::{fs, thread};
 #[test]
 fn split_buffers_and_messages_change_nothing() {
     let folder = Folder::new();
-    let case = Case::planar("exp(-900*((x - 0.1)^2 + y^2))").with("solver.min-level = 5");
+    let case = Case::planar("exp(-900*((x - 0.1)^2 + y^2))").with("solver = { order = 8, min-level = 6 }");
     let case = case.points(&[[0.1, 0.02], [0.7, 0.3]]).with("output.fields = ['potential', 'gradient']");
     let paths = ["fields/potential", "fields/gradient", "targets/p/potential"];
     let stored = folder.solve(&case, 1);
@@ -35,8 +35,23 @@ fn a_job_that_cannot_fit_is_refused_with_the_ranks_it_needs() {
 #[test]
 fn a_limit_that_is_no_number_is_bad_input() {
     let folder = Folder::new();
-    let job = folder.job(&tiny(), 2).env("VOLX_MAX_BUFFER_BYTES", "1 GB");
-    job.run().fails(2, &["VOLX_MAX_BUFFER_BYTES", "1 GB"]);
+    for variable in ["VOLX_MAX_BUFFER_BYTES", "VOLX_MAX_CACHE_BYTES"] {
+        folder.job(&tiny(), 2).env(variable, "1 GB").run().fails(2, &[variable, "1 GB"]);
+    }
+}
+
+#[test]
+fn the_cache_keeps_to_its_capacity() {
+    let folder = Folder::new();
+    folder.write_case(&tiny());
+    let bytes_after_check = |cache: &str, capacity: &str| -> u64 {
+        let check = folder.volx(&["check", "case.toml"]).env("XDG_CACHE_HOME", folder.path(cache));
+        check.env("VOLX_MAX_CACHE_BYTES", capacity).run().ok();
+        let files = fs::read_dir(folder.path(cache).join("volx/tables")).unwrap();
+        files.map(|file| file.unwrap().metadata().unwrap().len()).sum()
+    };
+    let capacity = bytes_after_check("whole", "") - 1;
+    assert!((1..=capacity).contains(&bytes_after_check("capped", &capacity.to_string())));
 }
 
 /// The most memory that `volx run` holds, by the kernel's own high-water mark.

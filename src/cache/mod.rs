@@ -4,7 +4,7 @@
 //! covers the key too. It is written under a temporary name and renamed into place.
 
 use crate::shutdown::Temporary;
-use crate::{Error, Result};
+use crate::{Error, Result, environment};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use std::hash::Hasher;
@@ -12,9 +12,11 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
+use std::time::SystemTime;
 use std::{env, fs};
 
 const CHECKSUM_BYTES: usize = size_of::<u64>();
+const DEFAULT_CAPACITY: u64 = 8_000_000_000;
 
 /// One file of the cache.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -28,6 +30,11 @@ pub struct Entry {
 pub fn folder() -> Option<PathBuf> {
     let named = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
     Some(named.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("volx"))
+}
+
+/// The bytes past which the entries that have lain unused the longest are dropped.
+pub fn capacity() -> Result<u64> {
+    Ok(environment::bytes("VOLX_MAX_CACHE_BYTES")?.unwrap_or(DEFAULT_CAPACITY))
 }
 
 /// The contents stored under a key. A damaged entry counts as absent.
@@ -54,6 +61,7 @@ pub fn store(kind: &str, key: &str, contents: &[u8]) {
             );
         });
     }
+    prune(&folder, capacity().unwrap_or(DEFAULT_CAPACITY));
 }
 
 /// Every file of the cache, by kind and name.
@@ -100,18 +108,22 @@ fn is_trusted(owner: u32) -> bool {
 
 /// Fills `contents` from an entry of just that length, if there is a sound one.
 pub fn load_into(kind: &str, key: &str, contents: &mut [u8]) -> Option<()> {
-    let (mut file, mut stored) = (fs::File::open(folder()?.join(kind).join(file_name(key))).ok()?, Vec::new());
-    is_trusted(file.metadata().ok()?.uid()).then(|| file.read_exact(contents))?.ok()?;
+    let (mut file, mut stored) = (open(&folder()?.join(kind), key)?, Vec::new());
+    file.read_exact(contents).ok()?;
     file.read_to_end(&mut stored).ok()?;
     (stored == checksum(key, contents)).then_some(())
 }
 
+/// Opens a trusted entry and marks it as used, which few mounts do by themselves.
+fn open(folder: &Path, key: &str) -> Option<fs::File> {
+    let file = fs::File::open(folder.join(file_name(key))).ok()?;
+    let _ = file.set_times(fs::FileTimes::new().set_accessed(SystemTime::now()));
+    is_trusted(file.metadata().ok()?.uid()).then_some(file)
+}
+
 fn read(folder: &Path, key: &str) -> Option<Vec<u8>> {
-    let mut file = fs::File::open(folder.join(file_name(key))).ok()?;
     let mut contents = Vec::new();
-    if is_trusted(file.metadata().ok()?.uid()) {
-        file.read_to_end(&mut contents).ok()?;
-    }
+    open(folder, key)?.read_to_end(&mut contents).ok()?;
     let stored = contents.split_off(contents.len().checked_sub(CHECKSUM_BYTES)?);
     (stored == checksum(key, &contents)).then_some(contents)
 }
@@ -125,6 +137,26 @@ fn write(folder: &Path, key: &str, contents: &[u8]) -> io::Result<()> {
     file.as_file_mut().write_all(&checksum(key, contents))?;
     file.persist(folder.join(file_name(key)))?;
     Ok(())
+}
+
+/// Removes the least recently used entries until the rest fit. Files that are being written, or that
+/// are not ours, have other names and stay.
+fn prune(folder: &Path, capacity: u64) {
+    let is_entry = |entry: &Entry| hex::decode(&entry.name).is_ok_and(|hash| hash.len() == Sha256::output_size());
+    let entries: Vec<Entry> = list(folder).unwrap_or_default().into_iter().filter(is_entry).collect();
+    let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
+    if total <= capacity {
+        return;
+    }
+    let mut files: Vec<_> =
+        entries.iter().map(|entry| (folder.join(&entry.kind).join(&entry.name), entry.bytes)).collect();
+    files.sort_by_cached_key(|(path, _)| fs::metadata(path).and_then(|file| file.accessed()).ok());
+    for (path, bytes) in files {
+        // Another job may have removed it first.
+        if total > capacity && (fs::remove_file(&path).is_ok() || !path.exists()) {
+            total -= bytes;
+        }
+    }
 }
 
 fn list(folder: &Path) -> io::Result<Vec<Entry>> {
@@ -151,52 +183,4 @@ fn list(folder: &Path) -> io::Result<Vec<Entry>> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn any_damage_reads_as_absent_and_is_replaced() {
-        let folder = tempfile::tempdir().unwrap();
-        let (folder, contents) = (folder.path(), b"a table".to_vec());
-        write(folder, "key", &contents).unwrap();
-        let path = folder.join(file_name("key"));
-        let whole = fs::read(&path).unwrap();
-        for place in 0..whole.len() {
-            let mut flipped = whole.clone();
-            flipped[place] ^= 1;
-            for damaged in [&flipped[..], &whole[..place]] {
-                fs::write(&path, damaged).unwrap();
-                assert_eq!(read(folder, "key"), None);
-            }
-        }
-        fs::write(folder.join(file_name("other")), &whole).unwrap();
-        assert_eq!(read(folder, "other"), None);
-        write(folder, "key", &contents).unwrap();
-        assert_eq!(read(folder, "key"), Some(contents));
-    }
-
-    #[test]
-    fn only_the_user_and_root_are_trusted() {
-        let own = tempfile::tempfile().unwrap().metadata().unwrap().uid();
-        assert!(is_trusted(own) && is_trusted(0) && !is_trusted(own + 1));
-    }
-
-    #[test]
-    fn readers_never_see_a_partial_entry() {
-        let cache = tempfile::tempdir().unwrap();
-        let (folder, contents) = (cache.path().join("tables"), vec![7; 1 << 18]);
-        std::thread::scope(|scope| {
-            for _ in 0..4 {
-                scope.spawn(|| {
-                    for _ in 0..20 {
-                        write(&folder, "key", &contents).unwrap();
-                        assert!(read(&folder, "key").is_some_and(|found| found == contents));
-                    }
-                });
-            }
-        });
-        let bytes = (contents.len() + CHECKSUM_BYTES) as u64;
-        let only = Entry { kind: "tables".into(), name: file_name("key"), bytes };
-        assert_eq!(list(cache.path()).unwrap(), [only]);
-    }
-}
+mod tests;
