@@ -8,7 +8,7 @@ use crate::math::layout::Layout;
 use crate::math::polynomial::{differentiate, largest_at_corners};
 use crate::region::Point;
 use crate::tables::LEAF_DECAY;
-use crate::tree::Key;
+use crate::tree::{Key, Kind};
 use rayon::prelude::*;
 
 /// One leaf's record. All are means over the leaf, or their roots.
@@ -31,7 +31,7 @@ pub struct Assessment {
     /// For each leaf of the tree.
     pub leaves: Vec<LeafField>,
     /// For each depth, the norm of a box's largest moments; and of a leaf's, over `LEAF_DECAY` to the
-    /// power of each degree.
+    /// power of each degree. Both are raised for a wide source.
     moments: Vec<[f64; 2]>,
 }
 
@@ -39,6 +39,10 @@ pub struct Assessment {
 /// order, and in the gradient by this much more, per order squared and box size.
 const CORNER_GROWTH: f64 = 1.0 / 12.0;
 const SLOPE_GROWTH: f64 = 0.15;
+
+/// Those hold for a source in one family of boxes. The errors from a wider one add up at a vertex,
+/// to at most this much more in 2D and in 3D.
+const MOST_COHERENCE: [f64; 2] = [1.5, 4.0];
 
 /// A norm that neither overflows nor vanishes.
 fn norm(values: impl Iterator<Item = f64> + Clone) -> f64 {
@@ -68,7 +72,7 @@ impl Assessment {
         });
         Self {
             leaves: leaves.collect(),
-            moments: moments.into_iter().map(|sizes| sizes.map(|size| comm.max(size))).collect(),
+            moments: moments.into_iter().map(|sizes| coherent_moments(comm, &operator.plan, sizes)).collect(),
         }
     }
 
@@ -122,19 +126,32 @@ fn corner_growth(layout: &Layout) -> f64 {
     (2.0 * layout.order as f64 / layout.dim as f64 + 1.0).sqrt()
 }
 
-/// This rank's part of `Assessment::moments`.
-fn largest_moments(coefficients: Coefficients) -> Vec<[f64; 2]> {
+/// Collective. One depth's largest moments, raised by the number of boxes that have about as much.
+fn coherent_moments(comm: &Comm, plan: &Plan, [plain, weighted, total]: [f64; 3]) -> [f64; 2] {
+    let (largest, dim) = ([plain, weighted].map(|size| comm.max(size)), plan.inputs.dim);
+    let mut boxes = [(total / largest[0].max(f64::MIN_POSITIVE)).powi(2)];
+    comm.sum(&mut boxes);
+    let images = if plan.tree.lattice.periodic { 3f64.powi(dim as i32) } else { 1.0 };
+    let coherence = (images * boxes[0] / 2f64.powi(dim as i32)).powf(2.0 / 3.0).clamp(1.0, MOST_COHERENCE[dim - 2]);
+    largest.map(|size| coherence * size)
+}
+
+/// For each depth, this rank's two largest moments, and the norm of all that it owns.
+fn largest_moments(coefficients: Coefficients) -> Vec<[f64; 3]> {
     let (plan, boxes) = (coefficients.plan, &coefficients.plan.boxes);
     let mut weights = vec![0.0; plan.inputs.stride()];
     plan.inputs.modes.iter().for_each(|mode| weights[mode.slot] = LEAF_DECAY.powi(-(mode.degree() as i32)));
     let sizes = |&key: &Key| {
         let series = coefficients.moments_of(key).1.iter();
         let weighted = series.clone().zip(weights.iter().cycle()).map(|(moment, weight)| moment * weight);
-        (key.depth, [norm(series.copied()), if boxes.moments.has(key) { norm(weighted) } else { 0.0 }])
+        (key, [norm(series.copied()), if boxes.moments.has(key) { norm(weighted) } else { 0.0 }])
     };
-    let mut largest = vec![[0.0f64; 2]; plan.tree.depth() as usize + 1];
-    for (depth, sizes) in boxes.moments.keys.par_iter().chain(&boxes.parents.keys).map(sizes).collect::<Vec<_>>() {
-        largest[depth as usize] = [0, 1].map(|kind| sizes[kind].max(largest[depth as usize][kind]));
+    let mut largest = vec![[0.0f64; 3]; plan.tree.depth() as usize + 1];
+    for (key, sizes) in boxes.moments.keys.par_iter().chain(&boxes.parents.keys).map(sizes).collect::<Vec<_>>() {
+        let is_own = plan.tree.kind(key) != Kind::Absent && boxes.leaves.contains(&plan.tree.range(key).start);
+        let [plain, weighted, total] = &mut largest[key.depth as usize];
+        (*plain, *weighted) = (plain.max(sizes[0]), weighted.max(sizes[1]));
+        *total = total.hypot(if is_own { sizes[0] } else { 0.0 });
     }
     largest
 }

@@ -236,6 +236,16 @@ fn periodic_boxes_have_unequal_sides() {
     }
 }
 
+/// The mean of u is 2/λ², which leaves its own digits no room for the rest.
+#[test]
+fn a_huge_periodic_mean_leaves_the_gradient_alone() {
+    let (domain, kernel) = (Domain::unit(2), Yukawa(1e-5));
+    let wave = Formula::wave(&[TAU; 2], 0.7);
+    let exact = kernel.manufacture(2, &(wave + Formula::wave(&[0.0; 2], 0.0) * 2e10));
+    let trial = Trial::manufactured(kernel, &domain, &exact, 1e-9, &domain.probes(&[]));
+    trial.with("domain.boundary = 'periodic'").check(&Folder::new(), 1);
+}
+
 #[test]
 fn net_charge_or_force_needs_a_background_which_is_recorded() {
     let folder = Folder::new();

@@ -173,6 +173,10 @@ fn wave_means(axis: &Axis, side: f64, boxes: usize, order: usize) -> Mat<f64> {
             let wave = Complex64::from_polar(weight, phase * node);
             first.iter_mut().zip(&basis).for_each(|(sum, p)| *sum += p * wave);
         }
+        if mode == 0 {
+            // The mean may dwarf the rest of the field, and must not leak into its slopes.
+            first[1..].fill(Complex64::ZERO);
+        }
         for (at, shift) in (0..boxes).map(|at| (at, Complex64::cis(phase * at as f64))) {
             for (power, mean) in first.iter().map(|mean| mean * shift).enumerate() {
                 (means[(2 * mode, at * order + power)], means[(2 * mode + 1, at * order + power)]) = (mean.re, mean.im);
