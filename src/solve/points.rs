@@ -12,6 +12,9 @@ use std::f64::consts::E;
 /// A polynomial is used where its estimated error is below this share of the tolerance.
 const POINT_SHARE: f64 = 0.4;
 
+/// With fewer degrees, a field's symmetry can empty the last ones and so hide its tail.
+const LEAST_JUDGED_ORDER: usize = 4;
+
 /// Integrating at this many points costs about as much as the leaves that a split adds.
 const CROWD: usize = 24;
 
@@ -36,7 +39,7 @@ impl Judge<'_> {
             self.assessment.point_error(self.plan, demand, leaf, point) * self.layer_growth(demand, leaf, point)
         };
         let excess = |demand| Demand::excess(demand, error(demand));
-        self.demands.iter().all(|demand| excess(demand) <= POINT_SHARE)
+        self.plan.scheme.order >= LEAST_JUDGED_ORDER && self.demands.iter().all(|demand| excess(demand) <= POINT_SHARE)
     }
 
     /// Screening turns a jump in f into a layer along the leaf's face. One of thickness t leaves a

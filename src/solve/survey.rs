@@ -57,7 +57,9 @@ impl Sensitivity {
         let (order, dim) = (order as f64, demand.green.dim as f64);
         let (local, whole) = (demand.response_below(size / order), demand.response_below(size));
         let corner = (2.0 * order / dim + 1.0).powf(dim / 2.0) * demand.response_below(size / (order * order));
-        let tail = (2.0 * local).max(0.7 * corner);
+        // Where it does not smooth at all, the leaves' mismatch grows as a logarithm towards their edges.
+        let is_scale_free = demand.green.smoothing() <= i32::from(demand.is_gradient());
+        let tail = (2.0 * local).max(corner * if is_scale_free { 3.0 } else { 0.7 });
         let coherent = if demand.is_gradient() { 4.0 * whole } else { (whole * demand.response(domain_size)).sqrt() };
         match projected {
             true => Self { tail, alias: 0.0, unseen: local / 2.0 },

@@ -122,7 +122,7 @@ fn the_number_of_ranks_changes_neither_the_tree_nor_the_fields() {
 
 #[test]
 fn ranks_without_leaves_take_part() {
-    let trial = constant_in(&Domain::unit(3), 1e-6).with("solver = { order = 4, min-level = 0, max-level = 0 }");
+    let trial = constant_in(&Domain::unit(3), 1e-6).with("solver = { order = 2, min-level = 0, max-level = 0 }");
     assert_eq!(trial.check(&Folder::new(), 3).shape("tree/level"), [1]);
 }
 
