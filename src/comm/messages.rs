@@ -1,7 +1,7 @@
 //! Messages between pairs of ranks.
 
 use super::Comm;
-use super::wait::wait;
+use super::wait::wait_for_messages;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use mpi::Tag;
 use mpi::request::scope;
@@ -58,7 +58,7 @@ impl Comm {
                 }
             }
             let result = meanwhile();
-            requests.into_iter().for_each(wait);
+            wait_for_messages(requests);
             result
         })
     }

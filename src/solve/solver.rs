@@ -26,6 +26,10 @@ const FIRST_ACCURACY: [f64; 2] = [7e-4, 1e-5];
 /// A field below this share of what its source could cause is zero to rounding.
 const CANCELLED: f64 = 1e-14;
 
+/// Values below this share of the largest count as zero. A Gaussian's tail would otherwise reach
+/// subnormal numbers, on which many processors are several times slower.
+const NEGLIGIBLE: f64 = 1e-100;
+
 /// Refinement starts from cells of at most this many data samples a side, which ranks read apart.
 const SAMPLES_PER_CELL: u64 = 64;
 
@@ -221,13 +225,17 @@ impl<'m> Solver<'m> {
     pub fn solve_once(&mut self, source: &dyn Source) -> Result<Vec<Applied<'m>>> {
         (self.passes, self.report.seconds.first_call) = (self.passes + 1, 0.0);
         let (tree, rule) = (self.tree.clone(), GaussRule::new(self.order));
+        let floor = NEGLIGIBLE * tree.leaves.iter().map(|&leaf| self.surveys.of(leaf).size).fold(0.0, f64::max);
         let mut applied = Vec::new();
         for plan in self.plan(0)?.0 {
             let (first, promotes) = (plan.boxes.leaves.start, plan.scheme.complex && !source.is_complex());
             let (nodes, mut operator) = (plan.scheme.nodes_per_leaf(), self.operator(plan)?);
             let started = Instant::now();
-            let loaded = operator
-                .load(|leaf, values| sample(source, &tree, first + leaf, &rule, promotes.then_some(nodes), values));
+            let loaded = operator.load(|leaf, values| {
+                sample(source, &tree, first + leaf, &rule, promotes.then_some(nodes), values)?;
+                values.iter_mut().for_each(|value| *value = if value.abs() < floor { 0.0 } else { *value });
+                Ok(())
+            });
             self.machine.comm.agree(loaded)?;
             self.report.seconds.tree += started.elapsed().as_secs_f64();
             applied.push(self.apply(operator)?);
