@@ -7,7 +7,7 @@ use std::ops::Range;
 
 /// The most columns that a CPU thread takes at a time, for each double in its vectors. Processors
 /// with wider vectors have larger caches, and wait longer for the table in proportion.
-const PANEL_PER_LANE: usize = 10;
+const PANEL_PER_LANE: usize = 18;
 
 /// A strip of this depth stays in a CPU's first cache.
 const TILE_DEPTH: usize = 120;

@@ -50,7 +50,7 @@ impl Table {
     }
 
     /// `dense(moves)` gives a function from a row's and a column's slot to T's entry.
-    pub fn build<Entry: Fn(usize, usize) -> f64>(
+    pub fn build<Entry: Fn(usize, usize) -> f64 + Sync>(
         dim: usize,
         offsets: Vec<usize>,
         (rows, columns): (Classes, Classes),
@@ -66,7 +66,7 @@ impl Table {
                 }
                 block
             };
-            block_ids(dim, moves).map(block).collect()
+            Vec::from_iter(block_ids(dim, moves)).into_par_iter().map(block).collect()
         };
         let blocks = offsets.par_iter().flat_map_iter(blocks_at).collect();
         Self::new(dim, offsets, (rows, columns), blocks)

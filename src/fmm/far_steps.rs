@@ -9,6 +9,9 @@ use crate::tables::far::{COMPRESS, EXPAND, TRANSLATE};
 use crate::tree::{Key, Kind, stencil};
 use std::sync::Arc;
 
+/// In a smaller tree, reading both tables for a few columns costs more than the flops that it saves.
+const LEAVES_TO_MIX: usize = 2048;
+
 /// The families of the depths that share one bundle, and their children.
 struct Families {
     parents: Slots,
@@ -103,7 +106,7 @@ impl Builder<'_> {
             let general = images.iter().filter(|(_, images)| is_general(&column.stencil[images.clone()])).count();
             match general {
                 0 => gathers[0].push(column),
-                _ if general == images.len() => gathers[1].push(column),
+                _ if general == images.len() || tree.leaves.len() < LEAVES_TO_MIX => gathers[1].push(column),
                 _ => {
                     untouched.push(slot);
                     mixed.push(column);
@@ -127,8 +130,7 @@ impl Builder<'_> {
         self.clear("far", Pool::FamilyLocals, untouched);
         tables().zip(gathers).for_each(|(table, columns)| self.product(route, table, Direction::Gather, columns));
         for (moves, images) in images {
-            let parts =
-                mixed.iter().map(|column| Column { stencil: column.stencil[images.clone()].to_vec(), ..*column });
+            let parts = mixed.iter().map(|column| column.part(images.clone()));
             let (general, leaves): (Vec<_>, Vec<_>) =
                 parts.filter(Column::is_needed).partition(|part| is_general(&part.stencil));
             for (table, parts) in tables().zip([leaves, general]) {

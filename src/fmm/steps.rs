@@ -6,6 +6,7 @@ use crate::engine::{Direction, NONE, Operation, Pool, PoolShape, Pools, Product,
 use crate::math::layout::Classes;
 use crate::tree::{Key, Kind, Tree, stencil};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// The most doubles that wait at once on their way to coarser neighbours.
@@ -19,6 +20,11 @@ pub struct Column {
 }
 
 impl Column {
+    /// With only some of its stencil.
+    pub fn part(&self, images: Range<usize>) -> Self {
+        Self { stencil: self.stencil[images].to_vec(), ..*self }
+    }
+
     pub fn is_needed(&self) -> bool {
         self.stencil.iter().any(|&slot| slot != NONE)
     }
@@ -142,11 +148,17 @@ impl Builder<'_> {
                 }
                 batch.push(column);
             }
-            // A panel skips the offsets that none of its columns uses.
-            batch
-                .sort_by_cached_key(|column| column.stencil.iter().map(|&slot| slot == NONE).rev().collect::<Vec<_>>());
             self.reserve(spill, used as usize, classes);
-            self.product(Route::sets(route.phase, route.from, spill), table, Direction::Scatter, batch);
+            // Few columns have targets at every offset.
+            for (moves, images) in table.images() {
+                let parts = batch.iter().map(|column| column.part(images.clone())).filter(Column::is_needed);
+                self.product(
+                    Route::sets(route.phase, route.from, spill),
+                    &Arc::new(table.only(moves)),
+                    Direction::Scatter,
+                    parts,
+                );
+            }
             self.sum(Route::adds(route.phase, spill, route.to), sums);
         }
     }
