@@ -31,4 +31,9 @@ impl Region {
     pub fn contains(&self, point: &Point) -> bool {
         (0..self.dim).all(|axis| (self.lower[axis]..=self.upper[axis]).contains(&point[axis]))
     }
+
+    /// The longest side.
+    pub(crate) fn size(&self) -> f64 {
+        (0..self.dim).map(|axis| self.side(axis)).fold(0.0, f64::max)
+    }
 }

@@ -15,15 +15,15 @@ const GPU_COLUMNS: usize = 64;
 const MOST_SCRATCH_BYTES: u64 = 2 << 30;
 
 /// A product on a GPU, which takes its columns in batches.
-struct Batches {
-    groups: Vec<Group>,
+struct Batches<'a> {
+    groups: Vec<Group<'a>>,
     /// The doubles in a column's single vector and in its folded stencil.
     sizes: [usize; 2],
     width: usize,
 }
 
-impl Batches {
-    fn new(info: &DeviceInfo, product: &Product, from: PoolShape, to: PoolShape) -> Self {
+impl<'a> Batches<'a> {
+    fn new(info: &DeviceInfo, product: &'a Product, from: PoolShape, to: PoolShape) -> Self {
         let (groups, columns) = (schedule::groups(product, from, to), product.singles.len());
         let single = if product.direction == Direction::Gather { to.stride } else { from.stride };
         let folded: usize = groups.iter().map(Group::size).sum();
@@ -81,8 +81,10 @@ impl DeviceEngine<'_> {
         let groups = schedule.groups.iter().flat_map(|(Group { images, span, .. }, tiles)| {
             words([images.start << 8 | images.len(), span.start, span.len(), tiles.end])
         });
-        let tiles =
-            schedule.tiles.iter().map(|tile| [tile.offset, tile.depth << 8 | tile.height, tile.input, tile.output]);
+        let tiles = schedule
+            .tiles
+            .iter()
+            .map(|tile| [tile.offset, tile.depth << 16 | tile.stride << 8 | tile.height, tile.input, tile.output]);
         // The kernel looks one tile ahead.
         let (groups, tiles) = (Vec::from_iter(groups), Vec::from_iter(tiles.chain([[0; 4]]).flat_map(words)));
         let count = product.singles.len();
@@ -161,11 +163,11 @@ fn tasks(product: &Product, groups: &[Group], single: Classes, at_once: usize) -
     let mut outputs: Vec<_> = classes.map(|class| (single.start(class)..single.start(class + 1), Vec::new())).collect();
     let mut folded = 0;
     for group in groups {
-        for &(block, start) in &group.members {
+        for &(strips, start) in &group.members {
             if !gathers {
-                outputs.push((folded..folded + group.span.len(), vec![(block, start)]));
+                outputs.push((folded..folded + group.span.len(), vec![(strips, start)]));
             } else if let Some((_, inputs)) = outputs.iter_mut().find(|(rows, _)| rows.start == start) {
-                inputs.extend((!product.table.blocks[block].is_empty()).then_some((block, folded)));
+                inputs.extend(strips.iter().any(|strip| strip.depth > 0).then_some((strips, folded)));
             }
             folded += group.span.len();
         }
@@ -177,12 +179,11 @@ fn tasks(product: &Product, groups: &[Group], single: Classes, at_once: usize) -
     for (rows, inputs) in outputs {
         for (index, row) in rows.clone().step_by(STRIP_ROWS).enumerate() {
             tasks.push([row as u32, STRIP_ROWS.min(rows.end - row) as u32]);
-            for &(block, input) in &inputs {
-                let strip = product.table.blocks[block].get(index);
+            for &(strips, input) in &inputs {
+                let strip = strips.get(index);
                 runs.push(
-                    strip.map_or([0; 4], |strip| {
-                        words([strip.offset, input + strip.column, strip.depth, strip.stride()])
-                    }),
+                    strip
+                        .map_or([0; 4], |strip| words([strip.offset, input + strip.column, strip.depth, strip.stride])),
                 );
             }
             runs.resize(tasks.len() * run_count, [0; 4]);

@@ -4,7 +4,7 @@ use super::aligned::Aligned;
 use super::host_product::{Panel, Sources};
 use super::schedule::{Schedule, panel_width};
 use super::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum};
-use crate::math::layout::{Classes, hadamard};
+use crate::math::layout::{Classes, sign};
 use crate::math::simd::lanes;
 use crate::math::tensor::{ABSENT, Triangular};
 use rayon::prelude::*;
@@ -44,10 +44,6 @@ impl HostEngine {
         self.pools[pool].read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn read<R>(&self, pool: Pool, reader: impl FnOnce(&[f64]) -> R) -> R {
-        reader(&self.view(pool))
-    }
-
     pub fn write<R>(&self, pool: Pool, writer: impl FnOnce(&mut [f64]) -> R) -> R {
         writer(&mut self.pools[pool].write().unwrap_or_else(PoisonError::into_inner))
     }
@@ -73,9 +69,9 @@ impl HostEngine {
                     sum(step_data, &from.common(&to), sources, targets)
                 });
             }
-            Operation::Nodal(nodal) => self.read(step.from, |input| {
-                self.write(step.to, |output| transform(nodal, input, from.stride, output, to.stride));
-            }),
+            Operation::Nodal(nodal) => {
+                self.write(step.to, |output| transform(nodal, &self.view(step.from), from.stride, output, to.stride))
+            }
         }
     }
 
@@ -94,7 +90,7 @@ impl HostEngine {
             let targets = targets.iter().map(take).map(Option::unwrap_or_default).collect();
             let stride = from.stride;
             if step.from != step.to {
-                self.read(step.from, |values| work(Sources { values, first: 0, stride }, targets));
+                work(Sources { values: &self.view(step.from), first: 0, stride }, targets);
             } else if used(sources).end <= written.start {
                 work(Sources { values: before, first: 0, stride }, targets);
             } else {
@@ -147,36 +143,49 @@ fn sum(step: &Sum, parts: &[[usize; 3]], sources: Sources, targets: Vec<&mut [f6
     });
 }
 
+/// The signs of the members' own classes are applied on the children's side, so that whole classes can be mixed.
 fn regroup(step: &Regroup, family: Classes, sources: Sources, mut targets: Vec<&mut [f64]>) {
-    let (siblings, class_stride) = (step.children.len() / step.families.len(), family.padded(0));
-    let butterfly = |a: f64, b: f64| (a + b, a - b);
-    let reach = targets.len() / step.families.len();
-    targets.par_chunks_mut(reach).enumerate().for_each(|(column, targets)| {
-        let mut values = [0.0; 8];
-        if step.direction == Direction::Gather {
-            let children = step.children[column * siblings..][..siblings].iter();
-            let children: Vec<_> = children.map(|&child| (child != NONE).then(|| sources.get(child))).collect();
-            for (j, &[slot, class]) in step.members.iter().enumerate() {
-                values
-                    .iter_mut()
-                    .zip(&children)
-                    .for_each(|(value, child)| *value = child.map_or(0.0, |child| child[slot as usize]));
-                hadamard(&mut values[..siblings], butterfly);
-                (0..siblings).for_each(|odd| targets[0][(odd ^ class as usize) * class_stride + j] = values[odd]);
-            }
-        } else {
-            let source = sources.get(step.families[column]);
-            for (j, &[slot, class]) in step.members.iter().enumerate() {
-                values = std::array::from_fn(|odd| {
-                    if odd < siblings { source[(odd ^ class as usize) * class_stride + j] } else { 0.0 }
-                });
-                hadamard(&mut values, butterfly);
-                for (target, value) in targets.iter_mut().zip(values).filter(|(target, _)| !target.is_empty()) {
-                    target[slot as usize] = value;
-                }
+    let (siblings, length) = (step.children.len() / step.families.len(), family.padded(0));
+    let signed = |child: usize| {
+        step.members.iter().map(|&[slot, class]| (slot as usize, sign(child & class as usize))).collect()
+    };
+    let (members, reach): (Vec<Vec<_>>, _) = ((0..siblings).map(signed).collect(), targets.len() / step.families.len());
+    let mix = |classes: &mut [f64]| {
+        for level in 0..siblings.trailing_zeros() {
+            for pair in classes.chunks_exact_mut(length << (level + 1)) {
+                let (low, high) = pair.split_at_mut(length << level);
+                low.iter_mut().zip(high).for_each(|(a, b)| (*a, *b) = (*a + *b, *a - *b));
             }
         }
-    });
+    };
+    let columns = targets.par_chunks_mut(reach).enumerate();
+    columns.for_each_init(
+        || vec![0.0; siblings * length],
+        |classes, (column, targets)| {
+            if step.direction == Direction::Gather {
+                let children = step.children[column * siblings..].iter().zip(&members);
+                for (line, (&child, members)) in classes.chunks_exact_mut(length).zip(children) {
+                    let Some(child) = (child != NONE).then(|| sources.get(child)) else {
+                        line.fill(0.0);
+                        continue;
+                    };
+                    line.iter_mut().zip(members).for_each(|(value, &(slot, sign))| *value = sign * child[slot]);
+                }
+                mix(classes);
+                for (target, line) in targets[0].chunks_exact_mut(length).zip(classes.chunks_exact(length)) {
+                    target[..step.members.len()].copy_from_slice(&line[..step.members.len()]);
+                }
+            } else {
+                classes.copy_from_slice(sources.get(step.families[column]));
+                mix(classes);
+                let lines = classes.chunks_exact(length).zip(&members);
+                for (target, (line, members)) in targets.iter_mut().zip(lines).filter(|(target, _)| !target.is_empty())
+                {
+                    line.iter().zip(members).for_each(|(value, &(slot, sign))| target[slot] = sign * value);
+                }
+            }
+        },
+    );
 }
 
 fn transform(step: &Nodal, input: &[f64], input_stride: usize, output: &mut [f64], output_stride: usize) {

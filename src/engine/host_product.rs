@@ -24,7 +24,7 @@ impl<'a> Sources<'a> {
 
 pub struct Panel<'a, 'b> {
     pub product: &'a Product,
-    pub schedule: &'a Schedule,
+    pub schedule: &'a Schedule<'a>,
     pub columns: Range<usize>,
     pub sources: Sources<'a>,
     /// The panel's targets in the order of their indices; empty for `NONE`.
@@ -109,10 +109,8 @@ impl Panel<'_, '_> {
 /// The first of the tiles on a panel, while the second is fetched.
 #[inline(always)]
 fn multiply_tile<S: Simd>(simd: S, table: &[f64], tiles: &[Tile], inputs: &[f64], outputs: &mut [f64], stride: usize) {
-    let (Tile { offset, height, depth, input, output }, width) = (tiles[0], simd::tile_width::<S>());
-    let next = tiles
-        .get(1)
-        .map_or(&[][..], |next| &table[next.offset..][..next.depth * next.height.next_multiple_of(PADDING)]);
+    let (Tile { offset, height, stride: a_stride, depth, input, output }, width) = (tiles[0], simd::tile_width::<S>());
+    let next = tiles.get(1).map_or(&[][..], |next| &table[next.offset..][..next.depth * next.stride]);
     let mut ahead = next.chunks((next.len() / (inputs.len() / stride).div_ceil(width) + 1).next_multiple_of(PADDING));
     for (inputs, outputs) in inputs.chunks(width * stride).zip(outputs.chunks_mut(width * stride)) {
         simd::prefetch(ahead.next().unwrap_or_default());
@@ -120,7 +118,7 @@ fn multiply_tile<S: Simd>(simd: S, table: &[f64], tiles: &[Tile], inputs: &[f64]
             rows: height.next_multiple_of(S::F64_LANES),
             columns: inputs.len() / stride,
             depth,
-            a_stride: height.next_multiple_of(PADDING),
+            a_stride,
             b_stride: stride,
             c_stride: stride,
             accumulate: true,

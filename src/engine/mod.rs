@@ -16,9 +16,9 @@ mod table;
 pub mod tests;
 
 pub use aligned::Aligned;
-pub use block::{Block, STRIP_ROWS, Strip};
+pub use block::Block;
 pub use device::DeviceEngine;
 pub use flavour::Flavour;
 pub use host::HostEngine;
 pub use step::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum};
-pub use table::Table;
+pub use table::{Offset, Table};

@@ -1,6 +1,6 @@
 //! The order in which a folded product meets its table.
 
-use super::table::BlockId;
+use super::block::Strip;
 use super::{Direction, PoolShape, Product};
 use crate::math::layout::{PADDING, subsets};
 use std::ops::Range;
@@ -13,17 +13,17 @@ const PANEL_PER_LANE: usize = 18;
 const TILE_DEPTH: usize = 120;
 
 /// One class of the vectors at one offset's mirror images, which a Hadamard transform mixes.
-pub struct Group {
+pub struct Group<'a> {
     /// Where these images lie in a column's stencil.
     pub images: Range<usize>,
     /// Where the class lies in their vectors.
     pub span: Range<usize>,
-    /// For each output of the transform: the block, and where its other class starts in the
+    /// For each output of the transform: a block's strips, and where its other class starts in the
     /// column's single vector.
-    pub members: Vec<(usize, usize)>,
+    pub members: Vec<(&'a [Strip], usize)>,
 }
 
-impl Group {
+impl Group<'_> {
     /// The length of its transform.
     pub fn size(&self) -> usize {
         self.images.len() * self.span.len()
@@ -31,22 +31,23 @@ impl Group {
 }
 
 /// The groups of a product between two pools.
-pub fn groups(product: &Product, from: PoolShape, to: PoolShape) -> Vec<Group> {
-    let (table, from, to) = (&product.table, from.classes, to.classes);
-    let ids: Vec<BlockId> = table.ids().collect();
-    let block = |wanted: [usize; 3]| ids.iter().position(|id| [id.moves, id.row_class, id.column_class] == wanted);
-    let mut groups = Vec::new();
-    for (moves, images) in table.images() {
+pub fn groups(product: &Product, from: PoolShape, to: PoolShape) -> Vec<Group<'_>> {
+    let (table, gathers, mut groups) = (&product.table, product.direction == Direction::Gather, Vec::new());
+    for (offset, images) in table.offsets.iter().zip(table.images()) {
+        let (from, to) = (from.classes_for(offset.columns), to.classes_for(offset.rows));
         for class in 0..1 << table.dim {
-            let member = |odd: usize| match product.direction {
-                Direction::Gather => Some((block([moves, class ^ odd, class])?, to.start(class ^ odd))),
-                Direction::Scatter => Some((block([moves, class, class ^ odd])?, from.start(class ^ odd))),
+            let member = |odd: usize| match gathers {
+                true => (offset.strips(class ^ odd, class), to.start(class ^ odd)),
+                false => (offset.strips(class, class ^ odd), from.start(class ^ odd)),
             };
-            let (start, length) = match product.direction {
-                Direction::Gather => (from.start(class), table.columns.padded(class)),
-                Direction::Scatter => (to.start(class), to.padded(class)),
+            let members: Vec<_> = subsets(offset.moves).map(member).collect();
+            // A gather folds only what its strips read. It keeps a little, since no launch may be empty.
+            let strips = members.iter().flat_map(|(strips, _)| *strips).filter(|strip| strip.depth > 0);
+            let read = strips.map(|strip| strip.column + strip.depth).fold(1, usize::max).next_multiple_of(PADDING);
+            let (start, length) = match gathers {
+                true => (from.start(class), read.min(offset.columns.padded(class))),
+                false => (to.start(class), to.padded(class)),
             };
-            let members = subsets(moves).filter_map(member).collect();
             groups.extend((length > 0).then(|| Group { images: images.clone(), span: start..start + length, members }));
         }
     }
@@ -58,34 +59,36 @@ pub fn groups(product: &Product, from: PoolShape, to: PoolShape) -> Vec<Group> {
 pub struct Tile {
     pub offset: usize,
     pub height: usize,
+    pub stride: usize,
     pub depth: usize,
     pub input: usize,
     pub output: usize,
 }
 
 /// A product on a CPU. A panel's scratch holds the single vectors, then one group's transforms.
-pub struct Schedule {
-    pub groups: Vec<(Group, Range<usize>)>,
+pub struct Schedule<'a> {
+    pub groups: Vec<(Group<'a>, Range<usize>)>,
     pub tiles: Vec<Tile>,
     /// The distance between scratch vectors: an odd number of cache lines, so that columns share no set.
     pub stride: usize,
 }
 
-impl Schedule {
-    pub fn new(product: &Product, from: PoolShape, to: PoolShape) -> Self {
+impl<'a> Schedule<'a> {
+    pub fn new(product: &'a Product, from: PoolShape, to: PoolShape) -> Self {
         let (gathers, groups) = (product.direction == Direction::Gather, groups(product, from, to));
         let (single, mut tiles) = (if gathers { to.stride } else { from.stride }, Vec::new());
         let stride = groups.iter().map(Group::size).fold(single, usize::max) | PADDING;
-        let with_tiles = |group: Group| {
+        let with_tiles = |group: Group<'a>| {
             let first = tiles.len();
-            for (image, &(block, start)) in group.members.iter().enumerate() {
+            for (image, &(strips, start)) in group.members.iter().enumerate() {
                 let folded = image * group.span.len();
                 let (input, output) = if gathers { (folded, start) } else { (start, folded) };
-                for strip in product.table.blocks[block].iter().filter(|strip| strip.depth > 0) {
+                for strip in strips.iter().filter(|strip| strip.depth > 0) {
                     let step = strip.depth.div_ceil(strip.depth.div_ceil(TILE_DEPTH));
                     tiles.extend((0..strip.depth).step_by(step).map(|k| Tile {
-                        offset: strip.offset + k * strip.stride(),
+                        offset: strip.offset + k * strip.stride,
                         height: strip.height,
+                        stride: strip.stride,
                         depth: step.min(strip.depth - k),
                         input: input + strip.column + k,
                         output: output + strip.row,

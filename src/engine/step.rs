@@ -4,7 +4,6 @@ use super::Table;
 use crate::math::layout::{CLASSES, Classes};
 use crate::math::tensor::AxisMap;
 use std::ops::{Index, IndexMut, Range};
-use std::sync::Arc;
 
 /// A source that is zero, or a target that nobody needs.
 pub const NONE: u32 = u32::MAX;
@@ -25,14 +24,18 @@ pub enum Pool {
     Multipoles,
     /// The multipoles of siblings, as one vector.
     FamilyMultipoles,
-    /// Family locals on their way to a coarser neighbour.
+    /// What a family sends to each neighbour, between the two factors of a table.
+    FarLinks,
+    /// Compressed locals on their way to a coarser neighbour.
     FarSpill,
     /// The compressed locals of siblings, as one vector.
     FamilyLocals,
     /// The far field in the compressed basis.
     CompressedLocals,
-    /// Legendre coefficients of the field of everything past a box's neighbours.
+    /// Legendre coefficients of the field of everything past a parent's neighbours.
     Locals,
+    /// What a leaf sends to each neighbour, between the two factors of a table.
+    NearLinks,
     /// Near fields on their way to a coarser neighbour.
     NearSpill,
     /// Legendre coefficients of the near field and, in the end, of u.
@@ -42,7 +45,7 @@ pub enum Pool {
 }
 
 impl Pool {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 16] = [
         Self::Source,
         Self::Moments,
         Self::ParentMoments,
@@ -50,10 +53,12 @@ impl Pool {
         Self::ParentOutbox,
         Self::Multipoles,
         Self::FamilyMultipoles,
+        Self::FarLinks,
         Self::FarSpill,
         Self::FamilyLocals,
         Self::CompressedLocals,
         Self::Locals,
+        Self::NearLinks,
         Self::NearSpill,
         Self::Totals,
         Self::Field,
@@ -82,12 +87,18 @@ pub struct PoolShape {
     pub vectors: usize,
     /// The length of each vector.
     pub stride: usize,
+    /// Empty for node values, and for links, whose classes differ from offset to offset.
     pub classes: Classes,
 }
 
 impl PoolShape {
     pub fn new(vectors: usize, classes: Classes) -> Self {
         Self { vectors, stride: classes.stride(), classes }
+    }
+
+    /// The classes of the vectors that meet a table's side with the classes `own`.
+    pub fn classes_for(&self, own: Classes) -> Classes {
+        if self.classes == Classes::default() { own } else { self.classes }
     }
 
     pub fn len(&self) -> usize {
@@ -115,7 +126,7 @@ pub enum Direction {
 
 /// A table applied to many columns. No vector is a target twice.
 pub struct Product {
-    pub table: Arc<Table>,
+    pub table: Table,
     pub direction: Direction,
     /// For each column, its one target or source.
     pub singles: Vec<u32>,

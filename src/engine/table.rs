@@ -8,85 +8,46 @@
 
 use super::aligned::{Aligned, Shared};
 use super::block::{Block, Strip};
-use crate::math::layout::{Classes, PADDING, subsets};
+use crate::math::layout::{CLASSES, Classes, PADDING};
+use faer::Mat;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
-/// One block T[`row_class`, `column_class`] for the offset that moves along the axes of `moves`.
-#[derive(Clone, Copy, Debug)]
-pub struct BlockId {
-    pub moves: usize,
-    pub row_class: usize,
-    pub column_class: usize,
-}
-
-/// The blocks of one operator, in the one layout that every matrix kernel reads.
+/// The part of an operator for one offset and its mirror images.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Table {
-    pub dim: usize,
-    /// The offsets, each as the mask of the axes along which it moves.
-    pub offsets: Vec<usize>,
+pub struct Offset<B = Vec<Strip>> {
+    /// The mask of the axes along which it moves.
+    pub moves: usize,
     pub rows: Classes,
     pub columns: Classes,
-    /// The strips of each block, in the order of `ids`.
-    pub blocks: Vec<Vec<Strip>>,
-    /// Shared with the tables that are cut from this one. They are large, so they travel apart.
-    #[serde(skip)]
-    pub values: Shared,
+    /// By the class of the rows, then of the columns.
+    pub blocks: Vec<B>,
 }
 
-impl Table {
-    /// `blocks` are in the order of `ids`.
-    pub fn new(dim: usize, offsets: Vec<usize>, (rows, columns): (Classes, Classes), blocks: Vec<Block>) -> Self {
-        let (ids, mut length) = (offsets.iter().flat_map(|&moves| block_ids(dim, moves)), 0);
-        let strips: Vec<_> =
-            ids.zip(&blocks).map(|(id, block)| block.strips(rows.size(id.row_class), &mut length)).collect();
-        let mut values = Aligned::zeros(length);
-        for (block, strips) in blocks.into_iter().zip(&strips) {
-            block.pack(strips, &mut values);
-        }
-        Self { dim, offsets, rows, columns, blocks: strips, values: values.share(length) }
-    }
-
-    /// `dense(moves)` gives a function from a row's and a column's slot to T's entry.
-    pub fn build<Entry: Fn(usize, usize) -> f64 + Sync>(
-        dim: usize,
-        offsets: Vec<usize>,
+impl Offset<Block> {
+    /// `block` gets the class of the rows and of the columns, for those that the offset couples.
+    pub fn new(
+        moves: usize,
         (rows, columns): (Classes, Classes),
-        dense: impl Fn(usize) -> Entry + Sync,
+        block: impl Fn(usize, usize) -> Block + Sync,
     ) -> Self {
-        let blocks_at = |&moves: &usize| -> Vec<Block> {
-            let entry = dense(moves);
-            let block = |id: BlockId| {
-                let (top, left) = (rows.start(id.row_class), columns.start(id.column_class));
-                let mut block = Block::default();
-                for column in left..left + columns.size(id.column_class) {
-                    block.push((top..top + rows.size(id.row_class)).map(|row| entry(row, column)));
-                }
-                block
-            };
-            Vec::from_iter(block_ids(dim, moves)).into_par_iter().map(block).collect()
+        let block = |index: usize| {
+            let (row, column) = (index / CLASSES, index % CLASSES);
+            let couples = (row ^ column) & !moves == 0 && rows.size(row) > 0 && columns.size(column) > 0;
+            if couples { block(row, column) } else { Block::default() }
         };
-        let blocks = offsets.par_iter().flat_map_iter(blocks_at).collect();
-        Self::new(dim, offsets, (rows, columns), blocks)
+        Self { moves, rows, columns, blocks: (0..CLASSES * CLASSES).into_par_iter().map(block).collect() }
+    }
+}
+
+impl Offset {
+    pub fn images(&self) -> usize {
+        1 << self.moves.count_ones()
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = BlockId> {
-        self.offsets.iter().flat_map(|&moves| block_ids(self.dim, moves))
-    }
-
-    /// Each offset, and where its mirror images lie in a stencil.
-    pub fn images(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
-        self.offsets.iter().scan(0, |first, &moves| {
-            let start = std::mem::replace(first, *first + (1 << moves.count_ones()));
-            Some((moves, start..*first))
-        })
-    }
-
-    /// How many boxes the offsets and their mirror images reach.
-    pub fn stencil_size(&self) -> usize {
-        self.offsets.iter().map(|moves| 1 << moves.count_ones()).sum()
+    pub fn strips(&self, row_class: usize, column_class: usize) -> &[Strip] {
+        &self.blocks[row_class * CLASSES + column_class]
     }
 
     /// The entries that a product multiplies by.
@@ -94,47 +55,37 @@ impl Table {
         self.blocks.iter().flatten().map(|strip| strip.height * strip.depth).sum()
     }
 
-    /// The same operator on vectors that end after `columns` in each class.
-    pub fn narrowed(&self, columns: Classes) -> Self {
-        let columns = Classes(std::array::from_fn(|class| columns.size(class).min(self.columns.size(class))));
-        let mut table = Self { columns, ..self.clone() };
-        for (id, strips) in self.ids().zip(&mut table.blocks) {
-            for strip in strips {
-                strip.depth = strip.depth.min(columns.size(id.column_class).saturating_sub(strip.column));
-            }
+    /// Makes it act on vectors that end after `columns` in each class, and are padded with zeros.
+    pub fn narrow(&mut self, columns: Classes) {
+        self.columns = self.columns.intersection(columns);
+        for (index, strips) in self.blocks.iter_mut().enumerate() {
+            let end = self.columns.size(index % CLASSES);
+            strips.iter_mut().for_each(|strip| strip.depth = strip.depth.min(end.saturating_sub(strip.column)));
         }
-        table
     }
 
-    /// The same operator where only the first `rows` of each class matter; others may be left zero.
-    pub fn shortened(&self, rows: Classes) -> Self {
-        let mut table = self.clone();
-        for (id, strips) in self.ids().zip(&mut table.blocks) {
-            strips.iter_mut().filter(|strip| strip.row >= rows.size(id.row_class)).for_each(|strip| strip.depth = 0);
+    /// Keeps the first `rows` of each class, and the rest of their padding.
+    pub fn shorten(&mut self, rows: Classes) {
+        self.rows = self.rows.intersection(Classes(std::array::from_fn(|class| rows.padded(class))));
+        for (index, strips) in self.blocks.iter_mut().enumerate() {
+            let end = self.rows.size(index / CLASSES);
+            strips.retain(|strip| strip.row < end);
+            strips.iter_mut().for_each(|strip| strip.height = strip.height.min(end - strip.row));
         }
-        table
     }
 
-    /// The part for one offset and its mirror images.
-    pub fn only(&self, moves: usize) -> Self {
-        let blocks = self.ids().zip(&self.blocks).filter(|(id, _)| id.moves == moves);
-        let blocks = blocks.map(|(_, strips)| strips.clone()).collect();
-        Self { offsets: vec![moves], blocks, values: self.values.clone(), ..*self }
-    }
-
-    /// Without each strip's last columns, as far as their entries times the `weights` of their
-    /// slots are below `cut` in the mean square. Also returns the norm of those products.
-    pub fn trimmed(&self, weights: &[f64], cut: f64) -> (Self, f64) {
-        let (mut table, mut lost) = (self.clone(), 0.0);
-        for (id, strips) in self.ids().zip(&mut table.blocks) {
+    /// Drops each strip's last columns, as far as their entries times the `weights` of their slots
+    /// are below `cut` in the mean square. Returns the sum of those squares.
+    pub fn trim(&mut self, values: &[f64], weights: &[f64], cut: f64) -> f64 {
+        let mut lost = 0.0;
+        for (index, strips) in self.blocks.iter_mut().enumerate() {
+            let weights = &weights[self.columns.start(index % CLASSES)..];
             for strip in strips {
-                let (weights, stride) =
-                    (&weights[self.columns.start(id.column_class) + strip.column..], strip.stride());
                 while strip.depth > 0 {
                     let last = (strip.depth - 1) / PADDING * PADDING..strip.depth;
                     let squares = |k: usize| -> f64 {
-                        let line = &self.values[strip.offset + k * stride..][..strip.height];
-                        weights[k].powi(2) * line.iter().map(|entry| entry * entry).sum::<f64>()
+                        let line = &values[strip.offset + k * strip.stride..][..strip.height];
+                        weights[strip.column + k].powi(2) * line.iter().map(|entry| entry * entry).sum::<f64>()
                     };
                     let squares: f64 = last.clone().map(squares).sum();
                     if squares >= cut * cut * (last.len() * strip.height) as f64 {
@@ -144,20 +95,113 @@ impl Table {
                 }
             }
         }
-        (table, lost.sqrt())
+        lost
     }
 
-    /// One entry of the block with this place in `ids`.
+    /// The entry between two classes' members.
     #[cfg(test)]
-    pub fn entry(&self, block: usize, row: usize, column: usize) -> f64 {
-        let strip = &self.blocks[block][row / super::block::STRIP_ROWS];
-        let k = column.checked_sub(strip.column).filter(|&k| k < strip.depth);
-        k.map_or(0.0, |k| self.values[strip.offset + k * strip.stride() + row - strip.row])
+    pub fn entry(
+        &self,
+        values: &[f64],
+        (row_class, row): (usize, usize),
+        (column_class, column): (usize, usize),
+    ) -> f64 {
+        let strip = self.strips(row_class, column_class).get(row / super::block::STRIP_ROWS);
+        let place = strip.filter(|strip| row - strip.row < strip.height).and_then(|strip| {
+            let k = column.checked_sub(strip.column).filter(|&k| k < strip.depth)?;
+            Some(strip.offset + k * strip.stride + row - strip.row)
+        });
+        place.map_or(0.0, |place| values[place])
     }
 }
 
-fn block_ids(dim: usize, moves: usize) -> impl Iterator<Item = BlockId> {
-    (0..1 << dim).flat_map(move |row_class| {
-        subsets(moves).map(move |odd| BlockId { moves, row_class, column_class: row_class ^ odd })
-    })
+/// The blocks of one operator, in the one layout that every matrix kernel reads.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Table {
+    pub dim: usize,
+    pub offsets: Vec<Offset>,
+    /// Shared with the tables that are cut from this one. They are large, so they travel apart.
+    #[serde(skip)]
+    pub values: Shared,
+}
+
+impl Table {
+    pub fn new(dim: usize, offsets: Vec<Offset<Block>>) -> Self {
+        let length = offsets.iter().flat_map(|offset| &offset.blocks).map(|block| block.values.len()).sum();
+        let (mut values, mut used) = (Aligned::zeros(length), 0);
+        let mut place = |mut block: Block| {
+            values[used..][..block.values.len()].copy_from_slice(&block.values);
+            block.strips.iter_mut().for_each(|strip| strip.offset += used);
+            used += block.values.len();
+            block.strips
+        };
+        let placed = |Offset { moves, rows, columns, blocks }: Offset<Block>| Offset {
+            moves,
+            rows,
+            columns,
+            blocks: blocks.into_iter().map(&mut place).collect(),
+        };
+        let offsets = offsets.into_iter().map(placed).collect();
+        Self { dim, offsets, values: values.share(length) }
+    }
+
+    /// `dense(moves)` gives a function from a row's and a column's slot to T's entry.
+    pub fn build<Entry: Fn(usize, usize) -> f64 + Sync>(
+        dim: usize,
+        offsets: Vec<usize>,
+        (rows, columns): (Classes, Classes),
+        dense: impl Fn(usize) -> Entry + Sync,
+    ) -> Self {
+        let offset = |moves: usize| {
+            let entry = dense(moves);
+            Offset::new(moves, (rows, columns), |row_class, column_class| {
+                let (top, left) = (rows.start(row_class), columns.start(column_class));
+                let entry = |row, column| entry(top + row, left + column);
+                Block::new(Mat::from_fn(rows.size(row_class), columns.size(column_class), entry).as_ref())
+            })
+        };
+        Self::new(dim, offsets.into_par_iter().map(offset).collect())
+    }
+
+    /// Where each offset's mirror images lie in a stencil.
+    pub fn images(&self) -> impl Iterator<Item = Range<usize>> {
+        self.offsets.iter().scan(0, |first, offset| {
+            let start = std::mem::replace(first, *first + offset.images());
+            Some(start..*first)
+        })
+    }
+
+    /// How many boxes the offsets and their mirror images reach.
+    pub fn stencil_size(&self) -> usize {
+        self.offsets.iter().map(Offset::images).sum()
+    }
+
+    pub fn useful_entries(&self) -> usize {
+        self.offsets.iter().map(Offset::useful_entries).sum()
+    }
+
+    /// Adds the image of one vector to another, for a table with the one offset zero.
+    pub fn add_to(&self, (from, input): (Classes, &[f64]), (to, output): (Classes, &mut [f64])) {
+        for class in 0..CLASSES {
+            for strip in self.offsets[0].strips(class, class) {
+                let sums = &mut output[to.start(class) + strip.row..][..strip.height];
+                let factors = &input[from.start(class) + strip.column..][..strip.depth];
+                for (line, factor) in self.values[strip.offset..].chunks_exact(strip.stride).zip(factors) {
+                    sums.iter_mut().zip(line).for_each(|(sum, entry)| *sum += factor * entry);
+                }
+            }
+        }
+    }
+
+    /// A copy with each offset changed. It shares the values.
+    pub fn with(&self, change: impl FnMut(&mut Offset)) -> Self {
+        let mut table = self.clone();
+        table.offsets.iter_mut().for_each(change);
+        table
+    }
+
+    /// The part for the offset with this index.
+    pub fn only(&self, offset: usize) -> Self {
+        Self { dim: self.dim, offsets: vec![self.offsets[offset].clone()], values: self.values.clone() }
+    }
 }

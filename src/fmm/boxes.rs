@@ -62,6 +62,8 @@ pub struct Boxes {
     /// Ghost parents, own parents, shared boxes.
     pub parents: Slots,
     /// Own leaves, their virtual children, their ancestors.
+    pub targets: Slots,
+    /// The ancestors, and the own leaves that meet a Fourier series.
     pub locals: Slots,
 }
 
@@ -72,7 +74,8 @@ fn sorted(keys: FxHashSet<Key>) -> Vec<Key> {
 }
 
 impl Boxes {
-    pub fn new(tree: &Tree, partition: &Partition, rank: usize) -> Self {
+    /// `series_depth` is that of the boxes that meet a Fourier series, if there is one.
+    pub fn new(tree: &Tree, partition: &Partition, rank: usize, series_depth: Option<u32>) -> Self {
         let (lattice, leaves) = (&tree.lattice, partition.range(rank));
         let (dim, offsets) = (lattice.dim(), stencil(lattice.dim()));
         let neighbours = |key: Key| offsets[1..].iter().filter_map(move |&offset| lattice.neighbour(key, offset));
@@ -121,14 +124,17 @@ impl Boxes {
         let is_own = |key: &Key| partition.sole_owner(tree.range(*key)).is_some();
         let (own_parents, shared_parents): (Vec<Key>, Vec<Key>) = ancestors.into_iter().partition(is_own);
 
-        let (mut moments, mut locals, coarse_targets) = (Slots::default(), Slots::default(), sorted(coarse_targets));
+        let ([mut moments, mut targets, mut locals], coarse_targets) =
+            (<[Slots; 3]>::default(), sorted(coarse_targets));
         moments.extend(tree.leaves[leaves.clone()].iter().copied().chain(ghost_leaves.iter().map(|&(_, key)| key)));
         moments.extend(coarse_sources.iter().flat_map(|leaf| leaf.children(dim)));
         let mut parents = Slots::default();
         parents.extend(ghost_parents.iter().map(|(_, key)| key).chain(&own_parents).chain(&shared).copied());
-        locals.extend(tree.leaves[leaves.clone()].iter().copied());
-        locals.extend(coarse_targets.iter().flat_map(|leaf| leaf.children(dim)));
+        targets.extend(tree.leaves[leaves.clone()].iter().copied());
+        targets.extend(coarse_targets.iter().flat_map(|leaf| leaf.children(dim)));
         locals.extend(own_parents.iter().copied().chain(shared_parents));
+        targets.extend(locals.keys.iter().copied());
+        locals.extend(tree.leaves[leaves.clone()].iter().copied().filter(|leaf| Some(leaf.depth) == series_depth));
         let fine_families = sorted(fine_families);
         Self {
             leaves,
@@ -142,18 +148,19 @@ impl Boxes {
             fine_families,
             source_families,
             moments,
+            targets,
             locals,
         }
     }
 
-    /// How many of `locals` the near field writes: own leaves and their virtual children.
+    /// How many of `targets` the near field writes: own leaves and their virtual children.
     pub fn near_targets(&self, dim: usize) -> usize {
         self.leaves.len() + (self.coarse_targets.len() << dim)
     }
 
     /// The ancestors of the own leaves: the own ones, then the shared, each deepest first.
     pub fn ancestors(&self, dim: usize) -> &[Key] {
-        &self.locals.keys[self.near_targets(dim)..]
+        &self.targets.keys[self.near_targets(dim)..]
     }
 }
 

@@ -1,6 +1,7 @@
 //! A view of the fields on the host.
 
 use super::Plan;
+use crate::engine::Pool;
 use crate::math::layout::Layout;
 use crate::tree::Key;
 
@@ -10,7 +11,9 @@ pub struct Coefficients<'a> {
     pub plan: &'a Plan,
     pub moments: &'a [f64],
     pub parent_moments: &'a [f64],
-    /// Of the field of what lies past each box's neighbours.
+    /// In the far field's basis: the field of what a box's parent touches and the box does not.
+    pub compressed_locals: &'a [f64],
+    /// Of the field of what lies past each parent's neighbours. A leaf has only its share of a Fourier series here.
     pub locals: &'a [f64],
     /// Of u on the own leaves.
     pub totals: &'a [f64],
@@ -20,5 +23,27 @@ impl<'a> Coefficients<'a> {
     /// The moments of a leaf, a virtual child or a parent, and their layout.
     pub fn moments_of(&self, key: Key) -> (&'a Layout, &'a [f64]) {
         self.plan.moments_in([self.moments, self.parent_moments], key)
+    }
+
+    /// The field of what lies past an own leaf's neighbours, as a sum of boxes' series at the far field's order.
+    pub fn locals_over(&self, leaf: Key) -> Vec<(Key, Vec<f64>)> {
+        let (plan, layout) = (self.plan, &self.plan.local_outputs);
+        let stored = |key: Key| {
+            plan.boxes
+                .locals
+                .has(key)
+                .then(|| self.locals[plan.span(Pool::Locals, plan.boxes.locals.of(key) as usize)].to_vec())
+        };
+        let mut own = stored(leaf).unwrap_or_else(|| vec![0.0; plan.per_box(Pool::Locals)]);
+        if let Some(bases) = plan.levels.far.get(&leaf.depth).and_then(|level| level.bundle.bases.as_ref()) {
+            let compressed =
+                &self.compressed_locals[plan.span(Pool::CompressedLocals, plan.boxes.targets.of(leaf) as usize)];
+            let shape = plan.shapes[Pool::CompressedLocals];
+            for (input, output) in compressed.chunks_exact(shape.stride).zip(own.chunks_exact_mut(layout.stride())) {
+                bases.expand.add_to((shape.classes, input), (layout.classes, output));
+            }
+        }
+        let parent = (leaf.depth > 0).then(|| leaf.parent()).and_then(|parent| Some((parent, stored(parent)?)));
+        parent.into_iter().chain([(leaf, own)]).collect()
     }
 }

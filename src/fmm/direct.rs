@@ -2,7 +2,7 @@
 
 use super::Coefficients;
 use crate::engine::Pool;
-use crate::kernel::{Mixture, Span};
+use crate::kernel::{Green, Mixture, Span};
 use crate::math::gaussian::{self, REACH};
 use crate::math::layout::Layout;
 use crate::math::polynomial::{PointBasis, contract};
@@ -29,6 +29,8 @@ pub struct Scales {
     range: i32,
     /// The power of four that divides the size, for the nearest face at which f may jump.
     closeness: i32,
+    /// Whether the point has no local, and so lacks the kernel's constant.
+    outside: bool,
 }
 
 /// Evaluates u at points. For each of u's real numbers a result holds the value and, if asked for,
@@ -56,7 +58,7 @@ impl<'a> Direct<'a> {
     pub fn interpolate(&self, leaf: Key, position: &Point, result: &mut [f64]) {
         let Coefficients { plan, totals, .. } = self.coefficients;
         self.add_series(
-            &totals[plan.span(Pool::Totals, plan.boxes.locals.of(leaf) as usize)],
+            &totals[plan.span(Pool::Totals, plan.boxes.targets.of(leaf) as usize)],
             &plan.outputs,
             leaf,
             position,
@@ -67,21 +69,18 @@ impl<'a> Direct<'a> {
     /// Adds u in an own leaf from its local and the integrals over its neighbours. This needs no
     /// smoothness of u.
     pub fn integrate(&self, leaf: Key, position: &Point, result: &mut [f64]) {
-        let Coefficients { plan, locals, .. } = self.coefficients;
+        let plan = self.coefficients.plan;
         let (lattice, mut integrals) = (&plan.tree.lattice, Integrals::default());
-        self.add_series(
-            &locals[plan.span(Pool::Locals, plan.boxes.locals.of(leaf) as usize)],
-            &plan.local_outputs,
-            leaf,
-            position,
-            result,
-        );
+        for (key, series) in self.coefficients.locals_over(leaf) {
+            self.add_series(&series, &plan.local_outputs, key, position, result);
+        }
         // Each box's edges cause terms that its neighbours' cancel, but only with the same Gaussians
         // and at exactly the same point. On this grid the shifts below do not round.
         let (grid, snaps) = (4f64.powi(MOST_CLOSENESS), self.is_scale_free());
         let inside = lattice.within(leaf, position).map(|x| if snaps { (x * grid).round() / grid } else { x });
         let gaps = inside.into_iter().map(|x| (x - (2.0 * x).round() / 2.0).abs()).filter(|&gap| gap > 0.0);
-        let scales = Scales { depth: leaf.depth, range: 0, closeness: self.closeness(gaps.fold(1.0, f64::min)) };
+        let scales =
+            Scales { depth: leaf.depth, range: 0, closeness: self.closeness(gaps.fold(1.0, f64::min)), outside: false };
         for offset in stencil(lattice.dim()) {
             let Some(neighbour) = lattice.neighbour(leaf, offset) else { continue };
             let point: Point = std::array::from_fn(|axis| inside[axis] - offset[axis] as f64);
@@ -131,7 +130,9 @@ impl<'a> Direct<'a> {
             at_jumps: scheme.green.smoothing() - i32::from(self.gradient) < 2,
         };
         let mut mixtures = self.mixtures.lock().unwrap_or_else(PoisonError::into_inner);
-        mixtures.entry(scales).or_insert_with(|| Arc::new(Mixture::new(&scheme.green, span))).clone()
+        let green =
+            || Green { constant_from: scheme.green.constant_from.filter(|_| !scales.outside), ..scheme.green.clone() };
+        mixtures.entry(scales).or_insert_with(|| Arc::new(Mixture::new(&green(), span))).clone()
     }
 
     /// Adds the field of a box's moments at a point outside it, given in the box's unit coordinates.
@@ -140,7 +141,7 @@ impl<'a> Direct<'a> {
         let diagonal = sides.into_iter().fold(0.0, f64::hypot);
         let [gap, farthest] = distances(sides, point).map(|distance| distance / diagonal);
         let range = (farthest / NEAR_DIAGONALS).log(4.0).ceil().max(0.0) as i32;
-        let scales = Scales { depth: key.depth, range, closeness: self.closeness(gap) };
+        let scales = Scales { depth: key.depth, range, closeness: self.closeness(gap), outside: true };
         self.add_box(key, point, scales, integrals, result);
     }
 

@@ -1,14 +1,14 @@
 //! The tables of each depth of a tree.
 
 use super::Scheme;
+use super::worth;
 use crate::Result;
-use crate::engine::Table;
 use crate::machine::Machine;
-use crate::tables::far::TRANSLATE;
-use crate::tables::{Bundle, Recipe, Store};
+use crate::tables::{Bases, Bundle, Coupling, Recipe, Store};
 use crate::tree::Tree;
+use num_complex::Complex64;
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// A depth's tables, and the factor that scales them to its boxes.
@@ -16,18 +16,17 @@ use std::sync::Arc;
 pub struct Level {
     pub bundle: Arc<Bundle>,
     pub scale: f64,
-    /// The table between boxes, cut down for sources that are leaves; none if it is negligible.
-    pub for_leaves: Option<Arc<Table>>,
+    /// The bundle's coupling, cut down for sources that are leaves.
+    pub for_leaves: Arc<Coupling>,
     /// The bound on the further error of that, per unit of the weighted moments.
     pub leaf_bound: f64,
 }
 
 impl Level {
     /// `response` is the kernel's over the box that the bundle was made for.
-    fn new(bundle: Arc<Bundle>, table: usize, scale: f64, response: f64, scheme: &Scheme) -> Self {
-        let cut = scheme.leaf_accuracy * response;
-        let (for_leaves, lost) = bundle.tables.get(table).map(|table| table.trimmed(&bundle.weights, cut)).unzip();
-        Self { bundle, scale, for_leaves: for_leaves.map(Arc::new), leaf_bound: lost.unwrap_or_default() / response }
+    fn new(bundle: Arc<Bundle>, scale: f64, response: f64, scheme: &Scheme) -> Self {
+        let (for_leaves, lost) = bundle.for_leaves(scheme.leaf_accuracy * response);
+        Self { bundle, scale, for_leaves: Arc::new(for_leaves), leaf_bound: lost / response }
     }
 }
 
@@ -36,6 +35,8 @@ pub struct Levels {
     pub near: BTreeMap<u32, Level>,
     /// For each depth whose boxes can be well separated.
     pub far: BTreeMap<u32, Level>,
+    /// What the tables leave out of the kernel at every distance.
+    pub constant: Complex64,
 }
 
 impl Levels {
@@ -47,25 +48,37 @@ impl Levels {
             lattice.sides(depth).map(|side| if power.is_some() { side / lattice.size(depth) } else { side })
         };
         let Scheme { green, order, accuracy, .. } = scheme.clone();
-        let near: BTreeSet<u32> = tree.leaves.iter().map(|leaf| leaf.depth).collect();
+        let mut leaves = vec![0; tree.depth() as usize + 1];
+        tree.leaves.iter().for_each(|leaf| leaves[leaf.depth as usize] += 1);
+        let mut boxes = leaves.clone();
+        (1..boxes.len()).rev().for_each(|depth| boxes[depth - 1] += boxes[depth] >> green.dim);
+        let served =
+            |counts: &[usize], depth: u32| if power.is_some() { tree.leaves.len() } else { counts[depth as usize] };
+        let near: Vec<u32> = (0..=tree.depth()).filter(|&depth| leaves[depth as usize] > 0).collect();
         let far = if lattice.periodic { lattice.root_depth + 1 } else { 2 }..=tree.depth();
-        let near_recipes = near.iter().map(|&depth| Recipe::Near { green: green.clone(), sides: sides(depth), order });
-        let far_recipes = far.clone().map(|depth| Recipe::Far { green: green.clone(), sides: sides(depth), accuracy });
+        let near_recipes = near.iter().map(|&depth| {
+            let factored = worth::factoring_near(scheme, served(&leaves, depth));
+            Recipe::Near { green: green.clone(), sides: sides(depth), order, factored }
+        });
+        let far_recipes = far.clone().map(|depth| {
+            let factored = worth::factoring_far(scheme, served(&boxes, depth));
+            Recipe::Far { green: green.clone(), sides: sides(depth), accuracy, factored }
+        });
         let mut bundles = store.fetch(machine, &near_recipes.chain(far_recipes).collect::<Vec<_>>())?;
-        let levels = |depths: Vec<u32>, bundles: Vec<Arc<Bundle>>, table: usize| {
+        let levels = |depths: Vec<u32>, bundles: Vec<Arc<Bundle>>| {
             let mut levels = BTreeMap::<u32, Level>::new();
             for (depth, bundle) in depths.into_iter().zip(bundles) {
                 let scale = power.map_or(1.0, |power| lattice.size(depth).powi(power));
                 let level = match levels.values().find(|level| Arc::ptr_eq(&level.bundle, &bundle)) {
                     Some(level) => Level { scale, ..level.clone() },
-                    None => Level::new(bundle, table, scale, green.response(lattice.size(depth)) / scale, scheme),
+                    None => Level::new(bundle, scale, green.response(lattice.size(depth)) / scale, scheme),
                 };
                 levels.insert(depth, level);
             }
             levels
         };
-        let far = levels(far.collect(), bundles.split_off(near.len()), TRANSLATE);
-        Ok(Self { near: levels(near.into_iter().collect(), bundles, 0), far })
+        let far = levels(far.collect(), bundles.split_off(near.len()));
+        Ok(Self { near: levels(near, bundles), far, constant: green.constant() })
     }
 
     pub fn far_order(&self) -> usize {
@@ -77,6 +90,12 @@ impl Levels {
         let levels: Vec<_> = levels.iter().collect();
         let runs = levels.chunk_by(|a, b| Arc::ptr_eq(&a.1.bundle, &b.1.bundle));
         runs.map(|run| (run[0].1, run.iter().map(|(depth, _)| **depth).collect())).collect()
+    }
+
+    /// The same for the far tables that are not negligible.
+    pub fn with_bases(&self) -> Vec<(&Level, &Bases, Vec<u32>)> {
+        let levels = Self::distinct(&self.far).into_iter();
+        levels.filter_map(|(level, depths)| Some((level, level.bundle.bases.as_ref()?, depths))).collect()
     }
 
     /// Each table's certificate, for the provenance.

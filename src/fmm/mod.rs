@@ -7,7 +7,9 @@ mod exterior;
 mod far_steps;
 mod halo;
 mod levels;
+mod links;
 mod long_range;
+mod near_steps;
 mod operator;
 mod placement;
 mod plan;
@@ -17,6 +19,7 @@ mod spectrum;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod worth;
 
 pub use coefficients::Coefficients;
 pub use direct::Direct;

@@ -103,9 +103,7 @@ impl<'m> Operator<'m> {
         let mut values = vec![0.0; leaves.len() * per_leaf];
         match self.resident() {
             true => self.device.read(pool, leaves.start * scheme.lanes(), &mut values)?,
-            false => {
-                self.host.read(pool, |all| values.copy_from_slice(&all[leaves.start * per_leaf..leaves.end * per_leaf]))
-            }
+            false => values.copy_from_slice(&self.host.view(pool)[leaves.start * per_leaf..leaves.end * per_leaf]),
         }
         values.chunks_exact_mut(per_leaf).for_each(|values| scheme.sort_by_component(values));
         Ok(values)
@@ -113,16 +111,22 @@ impl<'m> Operator<'m> {
 
     /// Brings the last application's coefficients to the host, for `with_coefficients`.
     pub fn download(&self) -> Result<()> {
-        let pools = COEFFICIENTS.into_iter().filter(|_| self.resident());
-        pools.into_iter().try_for_each(|pool| self.host.write(pool, |values| self.device.read(pool, 0, values)))
+        self.fetch(&COEFFICIENTS)
+    }
+
+    fn fetch(&self, pools: &[Pool]) -> Result<()> {
+        let mut pools = pools.iter().copied().filter(|_| self.resident());
+        pools.try_for_each(|pool| self.host.write(pool, |values| self.device.read(pool, 0, values)))
     }
 
     /// Runs `work` on the rank's threads.
     pub fn with_coefficients<R: Send>(&self, work: impl FnOnce(Coefficients) -> R + Send) -> R {
         let (host, plan) = (&self.host, &self.plan);
         let pools = COEFFICIENTS.map(|pool| host.view(pool));
-        let [moments, parent_moments, locals, totals] = pools.each_ref().map(|values| &values[..]);
-        self.machine.pool.install(|| work(Coefficients { plan, moments, parent_moments, locals, totals }))
+        let [moments, parent_moments, compressed_locals, locals, totals] = pools.each_ref().map(|values| &values[..]);
+        self.machine
+            .pool
+            .install(|| work(Coefficients { plan, moments, parent_moments, compressed_locals, locals, totals }))
     }
 
     /// Collective: u from f. With a profile the steps run one at a time, and each is timed.
@@ -203,7 +207,7 @@ impl<'m> Operator<'m> {
         let began = Instant::now();
         if profile.is_some() || self.machine.device.info.is_cpu() {
             let started = Instant::now();
-            self.host.read(Pool::Moments, |moments| self.device.write(Pool::Moments, 0, moments))?;
+            self.device.write(Pool::Moments, 0, &self.host.view(Pool::Moments))?;
             record(profile, "transfer", true, started.elapsed().as_secs_f64(), 0.0);
             self.run(Stage::Near, profile)?;
             let started = Instant::now();
@@ -216,8 +220,8 @@ impl<'m> Operator<'m> {
         let (outcome, device_done) = self.machine.pool.in_place_scope(|scope| {
             scope
                 .spawn(|_| steps.iter().filter(|(stage, _)| *stage == Stage::Far).for_each(|(_, step)| host.run(step)));
-            let outcome = host
-                .read(Pool::Moments, |moments| device.write(Pool::Moments, 0, moments))
+            let outcome = device
+                .write(Pool::Moments, 0, &host.view(Pool::Moments))
                 .and_then(|()| places.iter().flatten().try_for_each(|&place| device.run(place)))
                 .and_then(|()| host.write(Pool::Totals, |totals| device.read(Pool::Totals, 0, totals)));
             (outcome, Instant::now())
@@ -228,14 +232,15 @@ impl<'m> Operator<'m> {
 
     /// Collective, and always on the host.
     fn add_long_range(&mut self, waiting: &mut f64) -> Result<()> {
-        let downloaded = self.download();
+        let (pools, boxes) = ([Pool::Locals, Pool::ParentMoments, Pool::Moments], &self.plan.boxes);
+        let meets_leaves = boxes.locals.len() > boxes.ancestors(self.plan.inputs.dim).len();
+        let downloaded = self.fetch(&pools[..2 + usize::from(meets_leaves)]);
         let Self { machine, plan, host, long_range: Some(long_range), .. } = &*self else { return downloaded };
         *waiting += host.write(Pool::Locals, |locals| {
             long_range.apply(machine, plan, [&host.view(Pool::Moments), &host.view(Pool::ParentMoments)], locals)
         });
         match self.resident() {
-            true => downloaded
-                .and_then(|()| self.host.read(Pool::Locals, |locals| self.device.write(Pool::Locals, 0, locals))),
+            true => downloaded.and_then(|()| self.device.write(Pool::Locals, 0, &self.host.view(Pool::Locals))),
             false => downloaded,
         }
     }

@@ -3,10 +3,34 @@
 use super::Plan;
 use super::plan::Stage;
 use crate::engine::{Pool, PoolShape, Pools, Step};
-use crate::machine::FarField;
+use crate::machine::{FarField, Machine};
 
 /// The pools that evaluation at points and error estimates read on the host.
-pub const COEFFICIENTS: [Pool; 4] = [Pool::Moments, Pool::ParentMoments, Pool::Locals, Pool::Totals];
+pub const COEFFICIENTS: [Pool; 5] =
+    [Pool::Moments, Pool::ParentMoments, Pool::CompressedLocals, Pool::Locals, Pool::Totals];
+
+/// The columns that keep a CPU thread busy.
+const COLUMNS_PER_THREAD: usize = 288;
+
+/// A GPU takes a column for so many bytes of its memory, up to a number that fills any.
+const GPU_BYTES_PER_COLUMN: u64 = 4 << 20;
+const MOST_GPU_COLUMNS: usize = 16384;
+
+/// How many vectors receive their links at a time.
+#[derive(Clone, Copy)]
+pub struct Batch {
+    pub near: usize,
+    pub far: usize,
+}
+
+impl Batch {
+    pub fn new(machine: &Machine) -> Self {
+        let (info, host) = (&machine.device.info, COLUMNS_PER_THREAD * machine.threads);
+        let on_gpu = ((info.global_memory / GPU_BYTES_PER_COLUMN) as usize).clamp(COLUMNS_PER_THREAD, MOST_GPU_COLUMNS);
+        let near = if info.is_cpu() { host } else { on_gpu };
+        Self { near, far: if machine.far_field == FarField::Device { near } else { host } }
+    }
+}
 
 /// Where a rank's steps run, and the pools that each side needs for them.
 pub struct Placement<'a> {
@@ -28,7 +52,7 @@ impl<'a> Placement<'a> {
                 host_shapes[pool].vectors = 0;
             } else if far_field == FarField::Host {
                 match pool {
-                    Pool::NearSpill => host_shapes[pool].vectors = 0,
+                    Pool::NearSpill | Pool::NearLinks => host_shapes[pool].vectors = 0,
                     Pool::Moments | Pool::Totals => {}
                     _ => device_shapes[pool].vectors = 0,
                 }

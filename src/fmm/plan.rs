@@ -1,11 +1,12 @@
 //! One rank's whole operator, as lists. Making it allocates no field data.
 
 use super::Scheme;
-use super::boxes::Boxes;
+use super::boxes::{Boxes, Slots};
 use super::halo::Halo;
 use super::levels::Levels;
+use super::placement::Batch;
 use super::spectrum::Spectrum;
-use super::steps::{Builder, Route};
+use super::steps::{Builder, Column, Route};
 use crate::Result;
 use crate::engine::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Step, Table};
 use crate::machine::Machine;
@@ -38,7 +39,7 @@ pub struct Plan {
     /// The layouts of f and of u on a leaf.
     pub inputs: Layout,
     pub outputs: Layout,
-    /// The layouts of parents' moments and of all locals, at the order of the far field.
+    /// The layouts of parents' moments and locals, at the order of the far field.
     pub parent_inputs: Layout,
     pub local_outputs: Layout,
     pub boxes: Boxes,
@@ -65,13 +66,22 @@ impl Plan {
             [&green.inputs, &green.outputs].map(|parities| Layout::new(dim, order, &green.real_parities(parities)))
         };
         let ([inputs, outputs], [parent_inputs, local_outputs]) = (layouts(scheme.order), layouts(far_order));
-        let boxes = Boxes::new(&tree, &partition, comm.rank());
+        let series_depth = spectrum.as_ref().map(|spectrum| spectrum.depth).or(green.constant_from.map(|_| 0));
+        let boxes = Boxes::new(&tree, &partition, comm.rank(), series_depth);
         let halos = [
             Halo::new(comm, [Pool::Moments, Pool::Outbox], boxes.leaves.len(), &boxes.ghost_leaves),
             Halo::new(comm, [Pool::ParentMoments, Pool::ParentOutbox], 0, &boxes.ghost_parents),
         ];
         let (shapes, steps) = Default::default();
-        let mut builder = Builder { tree: &tree, boxes: &boxes, levels: &levels, lanes: scheme.lanes(), shapes, steps };
+        let mut builder = Builder {
+            tree: &tree,
+            boxes: &boxes,
+            levels: &levels,
+            lanes: scheme.lanes(),
+            batch: Batch::new(machine),
+            shapes,
+            steps,
+        };
         let steps =
             machine.pool.install(|| stages(&mut builder, [&inputs, &outputs, &parent_inputs, &local_outputs], &halos));
         let shapes = builder.shapes;
@@ -138,7 +148,7 @@ pub fn stages(builder: &mut Builder, layouts: [&Layout; 4], halos: &[Halo]) -> V
     builder.reserve(Pool::Totals, boxes.near_targets(dim), outputs.classes);
     let mut steps = Vec::new();
     let mut close = |stage, builder: &mut Builder| steps.extend(builder.take().into_iter().map(|step| (stage, step)));
-    let merge = Arc::new(ladder::merge(parent_inputs));
+    let merge = ladder::merge(parent_inputs);
 
     nodal(builder, inputs, Route::sets("nodes", Pool::Source, Pool::Moments));
     upward(builder, &merge, &boxes.own_parents);
@@ -147,7 +157,7 @@ pub fn stages(builder: &mut Builder, layouts: [&Layout; 4], halos: &[Halo]) -> V
 
     upward(builder, &merge, &boxes.shared);
     if !boxes.coarse_sources.is_empty() {
-        let (route, split) = (Route::sets("upward", Pool::Moments, Pool::Moments), Arc::new(ladder::split(inputs)));
+        let (route, split) = (Route::sets("upward", Pool::Moments, Pool::Moments), ladder::split(inputs));
         builder.ladder(route, &split, Direction::Scatter, [&boxes.moments; 2], &boxes.coarse_sources);
     }
     close(Stage::Shared, builder);
@@ -156,18 +166,14 @@ pub fn stages(builder: &mut Builder, layouts: [&Layout; 4], halos: &[Halo]) -> V
     close(Stage::Near, builder);
 
     builder.far_field();
+    add_constant(builder, [inputs, parent_inputs], local_outputs);
     close(Stage::Far, builder);
 
-    let (route, split) = (Route::adds("downward", Pool::Locals, Pool::Locals), Arc::new(ladder::split(local_outputs)));
-    let (own, shared) = boxes.ancestors(dim).split_at(boxes.own_parents.len());
-    for parents in by_depth(shared).rev().chain(by_depth(own).rev()) {
-        builder.ladder(route, &split, Direction::Scatter, [&boxes.locals; 2], parents);
-    }
-    let both = (0..boxes.near_targets(dim) as u32).map(|slot| (slot, vec![slot]));
-    builder.sum(Route::adds("downward", Pool::Locals, Pool::Totals), both);
+    downward(builder, &ladder::split(local_outputs));
+    builder.expand_leaves();
     if !boxes.coarse_targets.is_empty() {
-        let (route, merge) = (Route::adds("downward", Pool::Totals, Pool::Totals), Arc::new(ladder::merge(outputs)));
-        builder.ladder(route, &merge, Direction::Gather, [&boxes.locals; 2], &boxes.coarse_targets);
+        let (route, merge) = (Route::adds("downward", Pool::Totals, Pool::Totals), ladder::merge(outputs));
+        builder.ladder(route, &merge, Direction::Gather, [&boxes.targets; 2], &boxes.coarse_targets);
     }
     nodal(builder, outputs, Route::sets("nodes", Pool::Totals, Pool::Field));
     close(Stage::Downward, builder);
@@ -179,8 +185,9 @@ fn by_depth(keys: &[Key]) -> impl DoubleEndedIterator<Item = &[Key]> {
 }
 
 /// The moments of some parents, which are listed deepest first: from their leaves, then from the rest.
-fn upward(builder: &mut Builder, merge: &Arc<Table>, parents: &[Key]) {
-    let (boxes, from_leaves) = (builder.boxes, Arc::new(merge.narrowed(builder.shapes[Pool::Moments].classes)));
+fn upward(builder: &mut Builder, merge: &Table, parents: &[Key]) {
+    let (boxes, from_leaves) =
+        (builder.boxes, merge.with(|offset| offset.narrow(builder.shapes[Pool::Moments].classes)));
     let leafless = parents.iter().filter(|parent| !parent.children(merge.dim).any(|child| boxes.moments.has(child)));
     builder.clear("upward", Pool::ParentMoments, leafless.map(|&parent| boxes.parents.of(parent) as usize));
     let route = Route::sets("upward", Pool::Moments, Pool::ParentMoments);
@@ -189,6 +196,48 @@ fn upward(builder: &mut Builder, merge: &Arc<Table>, parents: &[Key]) {
         let route = Route::adds("upward", Pool::ParentMoments, Pool::ParentMoments);
         builder.ladder(route, merge, Direction::Gather, [&boxes.parents; 2], parents);
     }
+}
+
+/// The field of the kernel's constant, from the mean of f over the topmost box to that of its local.
+fn add_constant(builder: &mut Builder, [inputs, parent_inputs]: [&Layout; 2], outputs: &Layout) {
+    let (boxes, constant) = (builder.boxes, builder.levels.constant);
+    if constant.norm() == 0.0 || boxes.leaves.is_empty() {
+        return;
+    }
+    let (pool, slots, inputs) = match boxes.parents.has(Key::TOP) {
+        true => (Pool::ParentMoments, &boxes.parents, parent_inputs),
+        false => (Pool::Moments, &boxes.moments, inputs),
+    };
+    // The means of the real part and of any imaginary one come first.
+    let (parts, entries) = (inputs.components, [[constant.re, -constant.im], [constant.im, constant.re]]);
+    let entry = |row: usize, column: usize| if row.max(column) < parts { entries[row][column] } else { 0.0 };
+    let table = Table::build(inputs.dim, vec![0], (outputs.classes, inputs.classes), |_| entry);
+    let scale = builder.tree.lattice.sides(0)[..inputs.dim].iter().product();
+    let column = Column { single: boxes.locals.of(Key::TOP), stencil: vec![slots.of(Key::TOP)], scale };
+    builder.product(Route::adds("far", pool, Pool::Locals), &table, Direction::Gather, [column]);
+}
+
+/// Passes the locals down to the parents, and from there to the leaves' totals.
+fn downward(builder: &mut Builder, split: &Table) {
+    let (boxes, ancestors) = (builder.boxes, builder.boxes.ancestors(split.dim));
+    let [mut parents, mut leaves] = <[Slots; 2]>::default();
+    parents.extend(ancestors.iter().copied());
+    leaves.extend(builder.tree.leaves[boxes.leaves.clone()].iter().copied());
+    let (own, shared) = ancestors.split_at(boxes.own_parents.len());
+    for keys in by_depth(shared).rev().chain(by_depth(own).rev()) {
+        builder.ladder(
+            Route::adds("downward", Pool::Locals, Pool::Locals),
+            split,
+            Direction::Scatter,
+            [&parents; 2],
+            keys,
+        );
+    }
+    let route = Route::adds("downward", Pool::Locals, Pool::Totals);
+    let to_leaves = split.with(|offset| offset.shorten(builder.shapes[Pool::Totals].classes));
+    builder.ladder(route, &to_leaves, Direction::Scatter, [&parents, &leaves], ancestors);
+    let with_series = boxes.locals.keys[ancestors.len()..].iter();
+    builder.sum(route, with_series.map(|&leaf| (leaves.of(leaf), vec![boxes.locals.of(leaf)])));
 }
 
 fn nodal(builder: &mut Builder, layout: &Layout, route: Route) {

@@ -2,6 +2,7 @@
 
 use super::spectrum::Spectrum;
 use crate::kernel::Green;
+use crate::math::layout::Layout;
 use crate::tables::far::ENTRY_SHARE;
 use crate::tree::Lattice;
 
@@ -24,6 +25,8 @@ impl Scheme {
         if lattice.periodic {
             let shortest = lattice.sides(lattice.root_depth)[..green.dim].iter().copied().fold(f64::MAX, f64::min);
             green.cut = Some(shortest.powi(2) / (4.0 * Spectrum::exponent(accuracy)));
+        } else {
+            green = green.without_constant(lattice.domain.size());
         }
         Self {
             complex: complex_source || green.is_complex(),
@@ -78,6 +81,17 @@ impl Scheme {
     /// Real numbers in a value of u.
     pub fn outputs(&self) -> usize {
         self.green.outputs.len() * self.parts()
+    }
+
+    /// The coefficients in one of a leaf's vectors.
+    pub fn modes(&self) -> usize {
+        Layout::new(self.green.dim, self.order, &self.green.real_parities(&self.green.inputs)).modes.len()
+    }
+
+    /// About the size of the far field's basis.
+    pub fn far_rank(&self) -> usize {
+        let (components, digits) = (self.inputs() / self.lanes(), -self.accuracy.log10());
+        components * if self.green.dim == 3 { 3.0 * digits * digits } else { 5.0 * digits } as usize
     }
 
     pub fn nodes_per_leaf(&self) -> usize {

@@ -1,18 +1,19 @@
-//! Turns lists of boxes into the engine's steps: the passes up and down the tree, and the near field.
+//! Turns lists of boxes into the engine's steps.
 
 use super::boxes::{Boxes, Slots};
 use super::levels::{Level, Levels};
+use super::placement::Batch;
 use crate::engine::{Direction, NONE, Operation, Pool, PoolShape, Pools, Product, Step, Sum, Table};
 use crate::math::layout::Classes;
-use crate::tree::{Key, Kind, Tree, stencil};
+use crate::tree::{Key, Tree};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 /// The most doubles that wait at once on their way to coarser neighbours.
 const SPILL_DOUBLES: usize = 8 << 20;
 
 /// One column of a product, in slots of boxes.
+#[derive(Clone)]
 pub struct Column {
     pub single: u32,
     pub stencil: Vec<u32>,
@@ -55,6 +56,8 @@ pub struct Builder<'a> {
     pub levels: &'a Levels,
     /// Each box has this many consecutive vectors in a pool.
     pub lanes: usize,
+    /// How many columns send their links at a time.
+    pub batch: Batch,
     pub shapes: Pools<PoolShape>,
     pub steps: Vec<Step>,
 }
@@ -85,7 +88,7 @@ impl Builder<'_> {
     pub fn product(
         &mut self,
         route: Route,
-        table: &Arc<Table>,
+        table: &Table,
         direction: Direction,
         columns: impl IntoIterator<Item = Column>,
     ) {
@@ -119,7 +122,7 @@ impl Builder<'_> {
     pub fn ladder(
         &mut self,
         route: Route,
-        table: &Arc<Table>,
+        table: &Table,
         direction: Direction,
         [slots, child_slots]: [&Slots; 2],
         parents: &[Key],
@@ -135,7 +138,7 @@ impl Builder<'_> {
 
     /// A scatter whose columns may share targets. Each result goes to a vector of its own in
     /// `spill`, and these are summed in the columns' order, so that any partition gives the same bits.
-    pub fn scatter_and_sum(&mut self, route: Route, spill: Pool, table: &Arc<Table>, columns: Vec<Column>) {
+    pub fn scatter_and_sum(&mut self, route: Route, spill: Pool, table: &Table, columns: Vec<Column>) {
         let classes = self.shapes[route.to].classes;
         let capacity = SPILL_DOUBLES / (classes.stride() * self.lanes);
         let mut columns = columns.into_iter().peekable();
@@ -150,11 +153,11 @@ impl Builder<'_> {
             }
             self.reserve(spill, used as usize, classes);
             // Few columns have targets at every offset.
-            for (moves, images) in table.images() {
+            for (offset, images) in table.images().enumerate() {
                 let parts = batch.iter().map(|column| column.part(images.clone())).filter(Column::is_needed);
                 self.product(
                     Route::sets(route.phase, route.from, spill),
-                    &Arc::new(table.only(moves)),
+                    &table.only(offset),
                     Direction::Scatter,
                     parts,
                 );
@@ -179,47 +182,5 @@ impl Builder<'_> {
             |offset: &[i64; 3]| self.tree.lattice.neighbour(key, offset.map(|step| sign * step)).map_or(NONE, &slot);
         let stencil: Vec<u32> = offsets.iter().map(neighbour).collect();
         Some(Column { single, stencil, scale: level.scale }).filter(Column::is_needed)
-    }
-
-    /// Leaves gather from leaves and virtual children, and scatter to virtual children.
-    pub fn near_field(&mut self) {
-        let Self { tree, boxes, levels, .. } = *self;
-        let (dim, offsets) = (tree.lattice.dim(), stencil(tree.lattice.dim()));
-        let source = |key| boxes.moments.of(key);
-        let target = |key| if tree.kind(key) == Kind::Absent { boxes.locals.of(key) } else { NONE };
-        let route = Route::sets("near", Pool::Moments, Pool::Totals);
-        self.clear("near", Pool::Totals, boxes.leaves.len()..boxes.near_targets(dim));
-        for (level, depths) in Levels::distinct(&levels.near) {
-            let Some(table) = &level.for_leaves else { continue };
-            let served = |key: &Key| depths.contains(&key.depth);
-            let leaves = tree.leaves[boxes.leaves.clone()].iter().copied().filter(served);
-            let gather = |leaf: Key| {
-                self.stencil_column(
-                    leaf,
-                    boxes.locals.of(leaf),
-                    &offsets,
-                    Direction::Gather,
-                    &levels.near[&leaf.depth],
-                    source,
-                )
-            };
-            let columns: Vec<Column> = leaves.filter_map(gather).collect();
-            self.product(route, table, Direction::Gather, columns);
-
-            let children = boxes.fine_families.iter().flat_map(|family| family.children(dim));
-            let leaves = children.filter(|key| served(key) && tree.kind(*key) == Kind::Leaf);
-            let scatter = |leaf: Key| {
-                self.stencil_column(
-                    leaf,
-                    boxes.moments.of(leaf),
-                    &offsets,
-                    Direction::Scatter,
-                    &levels.near[&leaf.depth],
-                    target,
-                )
-            };
-            let columns = leaves.filter_map(scatter).collect();
-            self.scatter_and_sum(route, Pool::NearSpill, table, columns);
-        }
     }
 }

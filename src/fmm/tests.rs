@@ -6,15 +6,17 @@
 use super::boxes::Boxes;
 use super::halo::Halo;
 use super::levels::{Level, Levels};
+use super::placement::Batch;
 use super::plan::{Stage, stages};
 use super::steps::Builder;
 use crate::engine::tests::plain;
-use crate::engine::{Pool, PoolShape, Pools, Step, Table};
+use crate::engine::{Block, Offset, Pool, PoolShape, Pools, Step, Table};
 use crate::kernel::Equation;
-use crate::math::layout::{Classes, Layout, PADDING, sign};
-use crate::tables::{Bundle, Recipe};
+use crate::math::layout::{Classes, Layout, sign, subsets};
+use crate::tables::{Bases, Bundle, Coupling, Factored, Recipe, far};
 use crate::tree::tests::random_tree;
 use crate::tree::{Key, Partition, Tree, stencil};
+use faer::Mat;
 use fastrand::Rng;
 use std::sync::Arc;
 
@@ -22,42 +24,86 @@ fn volume(tree: &Tree, depth: u32) -> f64 {
     tree.lattice.sides(depth)[..tree.lattice.dim()].iter().product()
 }
 
-/// The tables of G = 1 between constants. Depths share them at random, as a kernel's may.
-fn counting_levels(tree: &Tree, random: &mut Rng) -> Levels {
-    let (dim, siblings) = (tree.lattice.dim(), 1 << tree.lattice.dim());
-    let classes = |count: usize| Classes(std::array::from_fn(|class| usize::from(class < count)));
-    let ones = |offsets| Arc::new(Table::build(dim, offsets, (classes(1), classes(1)), |_| |_, _| 1.0));
-    // Child s is the lower one along the axes of s, and the source family lies above along `moves`.
-    let apart = |moves: usize, target: usize, source: usize| moves & (target | !source) != 0;
-    let between_families = |moves: usize| {
-        move |row: usize, column: usize| {
-            let pairs = (0..siblings).flat_map(|target| (0..siblings).map(move |source| (target, source)));
-            let pairs = pairs.filter(|&(target, source)| apart(moves, target, source));
-            let signs =
-                pairs.map(|(target, source)| sign(target & (row / PADDING)) * sign(source & (column / PADDING)));
-            signs.sum::<f64>() / (siblings * siblings) as f64
-        }
+/// The first `count` classes, with one entry each.
+fn classes(count: usize) -> Classes {
+    Classes(std::array::from_fn(|class| usize::from(class < count)))
+}
+
+/// A table between constants.
+fn ones(dim: usize, offsets: Vec<usize>) -> Table {
+    Table::build(dim, offsets, (classes(1), classes(1)), |_| |_, _| 1.0)
+}
+
+/// Factors between vectors of `count` classes. `entry` gets an offset's moves and two classes. A link
+/// holds a copy of each class that it couples.
+fn factors(dim: usize, count: usize, entry: impl Fn(usize, usize, usize) -> f64 + Sync) -> Factored {
+    let factors = |moves: usize| {
+        let (odds, own) = (Vec::from_iter(subsets(moves)), classes(count));
+        let link =
+            Classes(std::array::from_fn(|class| if class & moves == 0 && class < count { odds.len() } else { 0 }));
+        let copy = |_, class: usize| Mat::from_fn(odds.len(), 1, |index, _| f64::from(odds[index] == class & moves));
+        let row = |class, link_class: usize| {
+            Mat::from_fn(1, odds.len(), |_, index| entry(moves, class, link_class | odds[index]))
+        };
+        (
+            Offset::new(moves, (link, own), |link_class, class| Block::new(copy(link_class, class).as_ref())),
+            Offset::new(moves, (own, link), |class, link_class| Block::new(row(class, link_class).as_ref())),
+        )
     };
-    let family = classes(siblings);
-    let translate = Arc::new(Table::build(dim, (1..siblings).collect(), (family, family), between_families));
-    let certificate = Recipe::Near { green: Equation::Laplace.green(2), sides: [1.0; 3], order: 1 }.build().certificate;
-    let mut levels = |tables: Vec<Arc<Table>>, between_boxes: usize, first: u32| {
+    let (send, receive) = (1..1 << dim).map(factors).unzip();
+    Factored { send: Table::new(dim, send), receive: Table::new(dim, receive), strengths: Vec::new() }
+}
+
+/// The near and far tables of G = 1.
+fn couplings(dim: usize, factored: bool) -> [Coupling; 2] {
+    let siblings = 1 << dim;
+    if !factored {
+        let offsets = far::stencil(dim).into_iter().filter(|offset| offset.iter().all(|&steps| steps >= 0));
+        let far = offsets.map(|offset| (0..3).map(|axis| usize::from(offset[axis] > 0) << axis).sum()).collect();
+        return [(0..siblings).collect(), far]
+            .map(|offsets| Coupling { plain: Some(ones(dim, offsets)), factored: None });
+    }
+    // Child s is the lower one along the axes of s, and the source family lies above along `moves`.
+    let between_families = |moves: usize, row: usize, column: usize| {
+        let pairs = (0..siblings).flat_map(|target| (0..siblings).map(move |source| (target, source)));
+        let apart = pairs.filter(|&(target, source)| moves & (target | !source) != 0);
+        apart.map(|(target, source)| sign(target & row) * sign(source & column)).sum::<f64>()
+            / (siblings * siblings) as f64
+    };
+    [
+        Coupling { plain: Some(ones(dim, vec![0])), factored: Some(factors(dim, 1, |_, _, _| 1.0)) },
+        Coupling { plain: None, factored: Some(factors(dim, siblings, between_families)) },
+    ]
+}
+
+/// Depths share their tables at random, as a kernel's may, and have them in either form.
+fn counting_levels(tree: &Tree, random: &mut Rng) -> Levels {
+    let (dim, green) = (tree.lattice.dim(), Equation::Laplace.green(2));
+    let certificate = Recipe::Near { green, sides: [1.0; 3], order: 1, factored: false }.build().certificate;
+    let mut levels = |field: usize, first: u32| {
         let mut shared = None;
         let level = |depth| {
-            let (members, weights, certificate) = (vec![vec![[0, 0]]; 2], Vec::new(), certificate.clone());
-            let fresh = Bundle { tables: tables.clone(), members, weights, certificate, from_cache: false };
+            let [(compress, sources), (expand, targets)] = [(); 2].map(|()| (ones(dim, vec![0]), vec![[0, 0]]));
+            let (bases, coupling) =
+                (Some(Bases { compress, expand, sources, targets }), couplings(dim, random.bool())[field].clone());
+            let fresh =
+                Bundle { bases, coupling, weights: Vec::new(), certificate: certificate.clone(), from_cache: false };
             shared.take_if(|_| random.bool());
-            let (bundle, for_leaves) =
-                (shared.get_or_insert(Arc::new(fresh)).clone(), Some(tables[between_boxes].clone()));
-            (depth, Level { bundle, scale: volume(tree, depth), for_leaves, leaf_bound: 0.0 })
+            let bundle: Arc<Bundle> = shared.get_or_insert(Arc::new(fresh)).clone();
+            (
+                depth,
+                Level {
+                    for_leaves: Arc::new(bundle.coupling.clone()),
+                    bundle,
+                    scale: volume(tree, depth),
+                    leaf_bound: 0.0,
+                },
+            )
         };
         (first..=tree.depth()).map(level).collect()
     };
     let first_far = if tree.lattice.periodic { tree.lattice.root_depth + 1 } else { 2 };
-    Levels {
-        near: levels(vec![ones((0..siblings).collect())], 0, tree.lattice.root_depth),
-        far: levels(vec![ones(vec![0]), translate, ones(vec![0])], 1, first_far),
-    }
+    Levels { near: levels(0, tree.lattice.root_depth), far: levels(1, first_far), constant: 0.0.into() }
 }
 
 struct Rank {
@@ -78,7 +124,8 @@ impl Rank {
 fn apply(tree: &Tree, weights: &[f64], levels: &Levels, density: &[f64]) -> Vec<f64> {
     let (dim, lanes) = (tree.lattice.dim(), density.len() / tree.leaves.len());
     let (layout, partition) = (Layout::new(dim, 1, &[0]), Partition::new(tree, weights));
-    let all: Vec<Boxes> = (0..weights.len()).map(|rank| Boxes::new(tree, &partition, rank)).collect();
+    let series_depth = tree.leaves.iter().map(|leaf| leaf.depth).min().filter(|_| lanes == 2);
+    let all: Vec<Boxes> = (0..weights.len()).map(|rank| Boxes::new(tree, &partition, rank, series_depth)).collect();
     let ghosts = |rank: usize, kind: usize| [&all[rank].ghost_leaves, &all[rank].ghost_parents][kind];
     let start = |(rank, boxes): (usize, &Boxes)| {
         let halo = |kind: usize, pool, outbox, first| {
@@ -90,7 +137,15 @@ fn apply(tree: &Tree, weights: &[f64], levels: &Levels, density: &[f64]) -> Vec<
             halo(0, Pool::Moments, Pool::Outbox, boxes.leaves.len()),
             halo(1, Pool::ParentMoments, Pool::ParentOutbox, 0),
         ];
-        let mut builder = Builder { tree, boxes, levels, lanes, shapes: Pools::default(), steps: Vec::new() };
+        let mut builder = Builder {
+            tree,
+            boxes,
+            levels,
+            lanes,
+            batch: Batch { near: 50, far: 7 },
+            shapes: Pools::default(),
+            steps: Vec::new(),
+        };
         let (steps, mut pools) = (stages(&mut builder, [&layout; 4], &halos), Pools::default());
         // What a step reads before another has written it spoils the result.
         Pool::ALL.into_iter().for_each(|pool| pools[pool] = vec![f64::NAN; builder.shapes[pool].len()]);

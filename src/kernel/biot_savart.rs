@@ -13,5 +13,5 @@ pub fn green(dim: usize) -> Green {
     }
     // f is a pseudovector: the mirrors of the other two axes flip a component.
     let inputs = sources.map(|source| 0b111 ^ (1 << source)).collect();
-    Green { dim, inputs, outputs: Green::vector(dim), terms, cut: None }
+    Green::new(dim, inputs, Green::vector(dim), terms)
 }

@@ -102,11 +102,18 @@ pub struct Green {
     /// Where Ewald's split ends the integral over s. The rest is smooth and goes through Fourier
     /// space.
     pub cut: Option<f64>,
+    /// From this s on, the Gaussians leave out their value at r = 0. The sum of those is a constant,
+    /// which is applied apart so that its rounding stays out of the field's slopes.
+    pub constant_from: Option<f64>,
 }
 
 impl Green {
+    pub fn new(dim: usize, inputs: Vec<usize>, outputs: Vec<usize>, terms: Vec<Term>) -> Self {
+        Self { dim, inputs, outputs, terms, cut: None, constant_from: None }
+    }
+
     pub fn scalar(dim: usize, term: Term) -> Self {
-        Self { dim, inputs: vec![0], outputs: vec![0], terms: vec![term], cut: None }
+        Self::new(dim, vec![0], vec![0], vec![term])
     }
 
     /// The parities of a vector's components.

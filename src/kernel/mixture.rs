@@ -17,6 +17,9 @@ const GAIN_PER_NODE: f64 = 6.0;
 
 const WIDE_GAUSSIANS: usize = 14;
 
+/// Within the domain, no mixture's narrow Gaussians have a √s past this many times its size.
+const WIDEST_MIXTURE: f64 = 10.0;
+
 const EULER_GAMMA: f64 = 0.577_215_664_901_532_9;
 
 /// The distances that a mixture serves.
@@ -30,7 +33,7 @@ pub struct Span {
     pub farthest: f64,
     /// The relative error that is aimed at.
     pub accuracy: f64,
-    /// Whether derivatives are taken at points, where a jump in f makes narrow Gaussians count.
+    /// Whether so many derivatives are taken that a jump in f makes narrow Gaussians count.
     pub at_jumps: bool,
 }
 
@@ -64,10 +67,32 @@ impl Mixture {
         let mut entries = Vec::new();
         for term in &green.terms {
             let mut weights = wide_weights(green, term, widest, &wide);
+            if let Some(from) = green.constant_from {
+                let between: Complex64 =
+                    quadrature(widest, from).map(|(s, weight)| weight * density(green, term, s)).sum();
+                weights[0] = between - weights[1..].iter().sum::<Complex64>();
+            }
             weights.extend(narrow.iter().map(|&(s, weight)| weight * density(green, term, s)));
             entries.extend(real_entries(term, &weights, green.mixes_parts()));
         }
         Self { rates, entries }
+    }
+}
+
+impl Green {
+    /// Splits off the constant, if it outweighs the rest of a scalar kernel across a domain of this size.
+    pub fn without_constant(self, size: f64) -> Self {
+        let is_plain = matches!(self.terms[..], [term] if term.derivatives() == 0);
+        let split = Self { constant_from: Some(size * size), ..self.clone() };
+        // A cut must leave every mixture its wide Gaussians.
+        let is_wide = self.cut.is_none_or(|cut| cut > (WIDEST_MIXTURE * size).powi(2));
+        let outweighs = || split.constant().norm() * size.powi(self.dim as i32) > self.response(size);
+        if is_plain && is_wide && outweighs() { split } else { self }
+    }
+
+    /// What `constant_from` leaves out.
+    pub fn constant(&self) -> Complex64 {
+        self.constant_from.map_or(Complex64::ZERO, |from| wide_weights(self, &self.terms[0], from, &[0.0])[0])
     }
 }
 
@@ -81,6 +106,18 @@ fn density(green: &Green, term: &Term, s: f64) -> Complex64 {
 fn panel(rule: &GaussRule, start: f64, ratio: f64) -> impl Iterator<Item = (f64, f64)> {
     let nodes = rule.nodes.iter().zip(&rule.weights);
     nodes.map(move |(&node, weight)| (start * ratio.powf(node), weight * ratio.ln().abs()))
+}
+
+/// Nodes and weights for the integral over ln s between two values of s, in either order.
+fn quadrature(start: f64, end: f64) -> impl Iterator<Item = (f64, f64)> {
+    let (rule, span) = (GaussRule::new(24), end.ln() - start.ln());
+    let step = 4f64.powf(span.signum());
+    // Powers of four are exact, so the panels meet without gaps.
+    let nodes = (0..(span / step.ln()).ceil() as i32).flat_map(move |index| {
+        let first = start * step.powi(index);
+        Vec::from_iter(panel(&rule, first, (end / first).clamp(0.25, 4.0)))
+    });
+    nodes.map(move |(s, weight)| (s, weight * span.signum()))
 }
 
 /// Panels from `top` downwards, with fewer nodes as their share of the integral falls.
@@ -109,18 +146,13 @@ fn wide_weights(green: &Green, term: &Term, widest: f64, nodes: &[f64]) -> Vec<C
     let endless = widest * if green.dim == 3 { 1e34 } else { 1e18 };
     let decayed = if rate > 0.0 { 50.0 / rate } else { endless };
     let end = green.cut.unwrap_or(decayed);
-    let (rule, mut start) = (GaussRule::new(24), widest);
     let mut weights = vec![Complex64::ZERO; nodes.len()];
-    while start < end {
-        let stop = (start * 4.0).min(end);
-        for (s, weight) in panel(&rule, start, stop / start) {
-            let value = weight * density(green, term, s);
-            for (sum, &node) in weights.iter_mut().zip(nodes) {
-                let others = nodes.iter().filter(|&&other| other != node);
-                *sum += value * others.map(|other| (widest / s - other) / (node - other)).product::<f64>();
-            }
+    for (s, weight) in quadrature(widest, end.max(widest)) {
+        let value = weight * density(green, term, s);
+        for (sum, &node) in weights.iter_mut().zip(nodes) {
+            let others = nodes.iter().filter(|&&other| other != node);
+            *sum += value * others.map(|other| (widest / s - other) / (node - other)).product::<f64>();
         }
-        start = stop;
     }
     if green.dim == 2 && green.cut.is_none() && term.logarithm != 0.0 {
         // ∫₀^M exp(−r²/4s) ds/s = −2 ln r + ln 4M − γ for large M.

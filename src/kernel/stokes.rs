@@ -11,7 +11,7 @@ pub fn velocity(dim: usize, viscosity: f64) -> Green {
         terms.push(Term { logarithm: factor / 2.0, ..diagonal });
         terms.extend((0..dim).map(|input| Term { output, input, factor, ..biharmonic }.along(output).along(input)));
     }
-    Green { dim, inputs: Green::vector(dim), outputs: Green::vector(dim), terms, cut: None }
+    Green::new(dim, Green::vector(dim), Green::vector(dim), terms)
 }
 
 /// p = −∇·(Laplace's G ∗ f), the field of the dipole density f.

@@ -37,6 +37,11 @@ impl Classes {
     pub fn union(self, other: Self) -> Self {
         Self(std::array::from_fn(|class| self.0[class].max(other.0[class])))
     }
+
+    /// The largest classes that both hold.
+    pub fn intersection(self, other: Self) -> Self {
+        Self(std::array::from_fn(|class| self.0[class].min(other.0[class])))
+    }
 }
 
 /// One basis function: a product of Legendre polynomials in one component.

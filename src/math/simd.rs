@@ -79,7 +79,9 @@ fn strip<S: Simd, const HEIGHT: usize>(simd: S, shape: Shape, a: &[f64], b: &[f6
         let (b, c) = (&b[column * shape.b_stride..], &mut c[column * shape.c_stride..]);
         column += match shape.columns - column {
             8.. if tile_width::<S>() == 8 => tile::<S, HEIGHT, 8>(simd, shape, a, b, c),
+            6 | 7 | 9.. if HEIGHT == 2 => tile::<S, HEIGHT, 6>(simd, shape, a, b, c),
             4.. => tile::<S, HEIGHT, 4>(simd, shape, a, b, c),
+            3 => tile::<S, HEIGHT, 3>(simd, shape, a, b, c),
             _ => tile::<S, HEIGHT, 1>(simd, shape, a, b, c),
         };
     }

@@ -44,6 +44,9 @@ const SLOPE_GROWTH: f64 = 0.15;
 /// to at most this much more in 2D and in 3D.
 const MOST_COHERENCE: [f64; 2] = [1.5, 4.0];
 
+/// What rounding adds to the integral of f over a box, as a share of its parts.
+const MASS_ROUNDING: f64 = 4e-15;
+
 /// A norm that neither overflows nor vanishes.
 fn norm(values: impl Iterator<Item = f64> + Clone) -> f64 {
     let unit = values.clone().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
@@ -92,7 +95,8 @@ impl Assessment {
             // A bound is shared among the field's components.
             let unit = demand.green.response(size) * (CORNER_GROWTH * order).max(1.0) * slope
                 / (demand.green.outputs.len() as f64).sqrt();
-            [unit * certificate.error_bound * plain, unit * level.leaf_bound * weighted]
+            let rounding = MASS_ROUNDING * demand.uniform_response(size);
+            [(unit * certificate.error_bound + rounding) * plain, unit * level.leaf_bound * weighted]
         });
         [0, 1].map(|kind| norm(levels.clone().map(|errors| errors[kind])))
     }

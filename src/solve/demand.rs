@@ -13,6 +13,8 @@ pub struct Demand {
     /// The kernel of the field or, for a gradient, of what is differentiated.
     pub green: Green,
     pub tolerance: f64,
+    /// The size of a constant that outweighs the rest of the kernel. It does not reach a gradient.
+    constant: f64,
     /// The field's largest magnitude in the box: guessed from above before a solve, and
     /// measured from below after one.
     pub size: f64,
@@ -24,7 +26,13 @@ impl Demand {
         let demand = |&field: &Field| {
             let derived = (10.0 * settings.tolerance).max(LEAST_DERIVED_TOLERANCE);
             let tolerance = if field == problem.equation.field() { settings.tolerance } else { derived };
-            Self { field, green: problem.green(field), tolerance, size: 0.0 }
+            let (green, has_constant) = (problem.green(field), !problem.periodic && field != Field::Gradient);
+            let constant = if has_constant {
+                green.clone().without_constant(problem.domain.size()).constant().norm()
+            } else {
+                0.0
+            };
+            Self { field, green, tolerance, constant, size: 0.0 }
         };
         problem.fields.iter().map(demand).collect()
     }
@@ -41,6 +49,11 @@ impl Demand {
     /// The same for an f with a jump, which varies over every shorter length too.
     pub fn response_below(&self, length: f64) -> f64 {
         (0..20).map(|halvings| self.response(length / 2f64.powi(halvings))).fold(0.0, f64::max)
+    }
+
+    /// What that constant adds to the field of a unit f in a box of this size.
+    pub fn uniform_response(&self, length: f64) -> f64 {
+        self.constant * length.powi(self.green.dim as i32)
     }
 
     /// An error as a share of what is allowed.

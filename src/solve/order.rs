@@ -3,7 +3,6 @@
 use super::solver::Solver;
 use crate::Result;
 use crate::fmm::Scheme;
-use crate::math::layout::Layout;
 use crate::source::Source;
 
 /// The second order that is tried, over the first.
@@ -20,16 +19,11 @@ pub fn first_order(tolerance: f64) -> usize {
     (5.0 - tolerance.log10()).round() as usize
 }
 
-fn modes(scheme: &Scheme) -> usize {
-    Layout::new(scheme.green.dim, scheme.order, &scheme.green.inputs).modes.len()
-}
-
 /// About the flops that a leaf of an adaptive tree takes: near field, node values, far field.
 fn leaf_cost(scheme: &Scheme) -> f64 {
-    let (dim, components, digits) = (scheme.green.dim, scheme.green.inputs.len(), -scheme.accuracy.log10());
-    let rank = components as f64 * if dim == 3 { 3.0 * digits * digits } else { 5.0 * digits };
+    let (dim, components, rank) = (scheme.green.dim, scheme.green.inputs.len(), scheme.far_rank() as f64);
     let nodal = 8 * dim * components * scheme.order * scheme.nodes_per_leaf();
-    1.5f64.powi(dim as i32) * (3.0 * modes(scheme).pow(2) as f64 + 10.0 * rank * rank) + nodal as f64
+    1.5f64.powi(dim as i32) * (3.0 * scheme.modes().pow(2) as f64 + 10.0 * rank * rank) + nodal as f64
 }
 
 impl Solver<'_> {
@@ -46,7 +40,7 @@ impl Solver<'_> {
         // In 3D a kernel with a length of its own would pay for larger tables on every level.
         let green = &schemes[0].green;
         let is_affordable = (green.dim == 2 || green.homogeneity().is_some())
-            && modes(&schemes[0]) <= MOST_MODES
+            && schemes[0].modes() <= MOST_MODES
             && self.tree.leaves.len() * self.schemes[0].nodes_per_leaf() <= MOST_NODES;
         if !is_open || !is_affordable || cost(seed.leaves.len(), &schemes) >= first_cost {
             return Ok(());

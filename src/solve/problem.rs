@@ -122,11 +122,6 @@ impl Problem {
         if self.dipole { green.dipole() } else { green }
     }
 
-    /// The domain's longest side.
-    pub(crate) fn size(&self) -> f64 {
-        (0..self.domain.dim).map(|axis| self.domain.side(axis)).fold(0.0, f64::max)
-    }
-
     fn validate_domain(&self) -> Result<()> {
         let domain = &self.domain;
         require((2..=3).contains(&domain.dim), || "domain must have two or three dimensions".into())?;
@@ -148,13 +143,11 @@ impl Problem {
         let (name, slowest, fastest) = match self.equation {
             Equation::Laplace => return Ok(()),
             Equation::BiotSavart => {
-                return require(!self.dipole, || "kernel.dipole is not supported for biot-savart".into());
+                return require(!self.dipole || !self.fields.contains(&Field::Gradient), || {
+                    "output.fields: a biot-savart dipole's gradient is as rough as the source's own derivative, and is not supported".into()
+                });
             }
-            Equation::Stokes { viscosity } => {
-                let unsupported = self.dipole && self.fields.contains(&Field::Pressure);
-                require(!unsupported, || "output.fields: the pressure of a dipole density is not supported".into())?;
-                return positive("viscosity", viscosity);
-            }
+            Equation::Stokes { viscosity } => return positive("viscosity", viscosity),
             Equation::Yukawa { lambda } => positive("lambda", lambda).map(|()| ("lambda", lambda, lambda))?,
             Equation::CahnHilliard { b, c } => {
                 positive("b", b).and(positive("c", c))?;
@@ -171,10 +164,10 @@ impl Problem {
                 ("wavenumber", re.hypot(im), im)
             }
         };
-        require(slowest * self.size() >= 1.0 / MOST_SCALE, || {
+        require(slowest * self.domain.size() >= 1.0 / MOST_SCALE, || {
             format!("kernel.{name} times the domain's size must be at least 1e-50")
         })?;
-        match fastest * self.size() {
+        match fastest * self.domain.size() {
             lengths if lengths > MOST_DECAY_LENGTHS => Err(Error::Refused(format!(
                 "kernel.{name} puts {lengths:.1e} decay lengths across the domain, past the limit of {MOST_DECAY_LENGTHS:e}; shrink the domain"
             ))),
@@ -183,7 +176,8 @@ impl Problem {
     }
 
     fn validate_waves(&self, real_part: f64, modulus: f64) -> Result<()> {
-        let (waves, most) = (modulus * self.size() / std::f64::consts::TAU, MOST_WAVELENGTHS[self.domain.dim - 2]);
+        let (waves, most) =
+            (modulus * self.domain.size() / std::f64::consts::TAU, MOST_WAVELENGTHS[self.domain.dim - 2]);
         let message = match real_part > 0.0 {
             true if self.periodic => {
                 "domain.boundary = \"periodic\" is not supported for helmholtz; use \"free\"".into()

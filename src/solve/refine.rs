@@ -96,7 +96,7 @@ impl Solver<'_> {
     /// For each depth and demand.
     fn sensitivities(&self, source: &dyn Source) -> Vec<Vec<Sensitivity>> {
         let at = |depth| {
-            let (size, whole) = (self.tree.lattice.size(depth), self.problem.size());
+            let (size, whole) = (self.tree.lattice.size(depth), self.problem.domain.size());
             self.demands
                 .iter()
                 .map(|demand| Sensitivity::new(demand, size, self.order, whole, source.is_projected()))
@@ -155,8 +155,10 @@ impl Solver<'_> {
             densest[key.depth as usize] = densest[key.depth as usize].max(mean);
         }
         for demand in &mut self.demands {
-            let fields =
-                (0..).zip(&densest).map(|(depth, mean)| mean * demand.response(tree.lattice.size(depth) / 2.0));
+            let fields = (0..).zip(&densest).map(|(depth, mean)| {
+                let size = tree.lattice.size(depth);
+                mean * (demand.response(size / 2.0) + demand.uniform_response(size))
+            });
             demand.size = fields.fold(0.0, f64::max);
         }
     }

@@ -3,10 +3,9 @@
 use super::Solution;
 use super::points::Applied;
 use super::refine::Surveys;
-use super::solver::{Solver, sample};
+use super::solver::Solver;
 use super::survey::{Survey, Surveyor, Words};
 use crate::Result;
-use crate::math::legendre::GaussRule;
 use crate::source::Source;
 use crate::tree::Partition;
 use rayon::prelude::*;
@@ -50,12 +49,8 @@ impl<'m> Solution<'m> {
 
     /// Collective. Applies one of the operators again.
     fn reload(&mut self, Applied { mut operator, .. }: Applied<'m>, source: &dyn Source) -> Result<()> {
-        let (solver, plan) = (&mut self.solver, &operator.plan);
-        let (tree, rule, first) = (&solver.tree, GaussRule::new(solver.order), plan.boxes.leaves.start);
-        let promoted = (plan.scheme.complex && !source.is_complex()).then(|| plan.scheme.nodes_per_leaf());
-        let loaded = operator.load(|leaf, values| sample(source, tree, first + leaf, &rule, promoted, values));
-        solver.machine.comm.agree(loaded)?;
-        self.applied.push(solver.apply(operator)?);
+        self.solver.load(&mut operator, source)?;
+        self.applied.push(self.solver.apply(operator)?);
         Ok(())
     }
 }

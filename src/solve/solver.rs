@@ -191,6 +191,19 @@ impl<'m> Solver<'m> {
         Ok(operator)
     }
 
+    /// Collective. Samples a source that has been surveyed on the operator's leaves.
+    pub fn load(&self, operator: &mut Operator, source: &dyn Source) -> Result<()> {
+        let (tree, rule, Plan { boxes, scheme, .. }) = (&self.tree, GaussRule::new(self.order), &operator.plan);
+        let floor = NEGLIGIBLE * tree.leaves.iter().map(|&leaf| self.surveys.of(leaf).size).fold(0.0, f64::max);
+        let (first, promoted) =
+            (boxes.leaves.start, (scheme.complex && !source.is_complex()).then(|| scheme.nodes_per_leaf()));
+        self.machine.comm.agree(operator.load(|leaf, values| {
+            sample(source, tree, first + leaf, &rule, promoted, values)?;
+            values.iter_mut().for_each(|value| *value = if value.abs() < floor { 0.0 } else { *value });
+            Ok(())
+        }))
+    }
+
     /// Collective. Applies an operator whose source is loaded.
     pub fn apply(&mut self, mut operator: Operator<'m>) -> Result<Applied<'m>> {
         let (comm, progress) = (&self.machine.comm, Progress::start("solving", None));
@@ -224,19 +237,10 @@ impl<'m> Solver<'m> {
     /// Collective. One application for each kernel, on the present tree.
     pub fn solve_once(&mut self, source: &dyn Source) -> Result<Vec<Applied<'m>>> {
         (self.passes, self.report.seconds.first_call) = (self.passes + 1, 0.0);
-        let (tree, rule) = (self.tree.clone(), GaussRule::new(self.order));
-        let floor = NEGLIGIBLE * tree.leaves.iter().map(|&leaf| self.surveys.of(leaf).size).fold(0.0, f64::max);
         let mut applied = Vec::new();
         for plan in self.plan(0)?.0 {
-            let (first, promotes) = (plan.boxes.leaves.start, plan.scheme.complex && !source.is_complex());
-            let (nodes, mut operator) = (plan.scheme.nodes_per_leaf(), self.operator(plan)?);
-            let started = Instant::now();
-            let loaded = operator.load(|leaf, values| {
-                sample(source, &tree, first + leaf, &rule, promotes.then_some(nodes), values)?;
-                values.iter_mut().for_each(|value| *value = if value.abs() < floor { 0.0 } else { *value });
-                Ok(())
-            });
-            self.machine.comm.agree(loaded)?;
+            let (mut operator, started) = (self.operator(plan)?, Instant::now());
+            self.load(&mut operator, source)?;
             self.report.seconds.tree += started.elapsed().as_secs_f64();
             applied.push(self.apply(operator)?);
         }

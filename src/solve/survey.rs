@@ -61,9 +61,10 @@ impl Sensitivity {
         let is_scale_free = demand.green.smoothing() <= i32::from(demand.is_gradient());
         let tail = (2.0 * local).max(corner * if is_scale_free { 3.0 } else { 0.7 });
         let coherent = if demand.is_gradient() { 4.0 * whole } else { (whole * demand.response(domain_size)).sqrt() };
+        let uniform = demand.uniform_response(size);
         match projected {
             true => Self { tail, alias: 0.0, unseen: local / 2.0 },
-            false => Self { tail, alias: coherent / 4.0, unseen: whole / 2.0 },
+            false => Self { tail, alias: coherent / 4.0 + uniform, unseen: whole / 2.0 + uniform },
         }
     }
 

@@ -20,6 +20,8 @@ pub fn layouts(green: &Green, order: usize) -> (Layout, Layout) {
 pub struct Factors {
     pub mixture: Mixture,
     order: usize,
+    /// For each axis, the first of its length.
+    twin: [usize; 3],
     /// By (axis, derivative, offset). Row a · order + b holds entry (a, b) of every Gaussian.
     matrices: FxHashMap<[usize; 3], Mat<f64>>,
 }
@@ -27,9 +29,11 @@ pub struct Factors {
 impl Factors {
     /// For offsets of up to `reach` boxes.
     pub fn new(mixture: Mixture, dim: usize, sides: [f64; 3], order: usize, reach: usize) -> Self {
-        let mut wanted = Vec::new();
+        // Axes of one length share their matrices.
+        let (mut wanted, twin) =
+            (Vec::new(), sides.map(|side| sides.iter().position(|&other| other == side).unwrap_or_default()));
         for (entry, axis) in mixture.entries.iter().flat_map(|entry| (0..dim).map(move |axis| (entry, axis))) {
-            wanted.extend((0..=reach).map(|offset| [axis, entry.derivative[axis], offset]));
+            wanted.extend((0..=reach).map(|offset| [twin[axis], entry.derivative[axis], offset]));
         }
         wanted.sort_unstable();
         wanted.dedup();
@@ -42,7 +46,7 @@ impl Factors {
             Mat::from_fn(order * order, columns.len(), |pair, gaussian| scale * columns[gaussian][pair])
         };
         let matrices = wanted.into_par_iter().map(|key| (key, matrix(key))).collect();
-        Self { mixture, order, matrices }
+        Self { mixture, order, twin, matrices }
     }
 
     /// The operator from a source `offset` boxes away, between the layouts' slots.
@@ -61,8 +65,9 @@ impl Factors {
                 entries.iter().filter_map(|other| Some((other.output, other.input, sign(other)?))).collect();
             entries.remove(0);
             entries.retain(|other| sign(other).is_none());
-            let matrices: Vec<_> =
-                (0..rows.dim).map(|axis| &self.matrices[&[axis, entry.derivative[axis], offset[axis]]]).collect();
+            let matrices: Vec<_> = (0..rows.dim)
+                .map(|axis| &self.matrices[&[self.twin[axis], entry.derivative[axis], offset[axis]]])
+                .collect();
             let term = Kronecker::new(&matrices, self.order, &entry.weights, rows, columns);
             Arch::new().dispatch(AddTo { term: &term, copies: &copies, dense: &mut dense });
         }
@@ -118,27 +123,33 @@ impl WithSimd for AddTo<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Kronecker { rows, columns, gaussians, width, ref x, ref y, ref z, ref lines } = *self.term;
-        // For each copy and row: its slot, and its place among the sums.
-        let places = |&(output, ..): &(usize, usize, f64)| -> Vec<(usize, usize)> {
-            let line =
-                |(index, &[y, z]): (usize, &[usize; 2])| rows.line(output, y, z).iter().copied().zip(index * width..);
-            lines.iter().enumerate().flat_map(line).collect()
-        };
-        let (places, at_once): (Vec<_>, _) = (self.copies.iter().map(places).collect(), tile_width::<S>());
         let (mut products, mut sums) = (vec![0.0; lines.len() * gaussians], avec![0.0; lines.len() * width]);
+        let (at_once, mut coupled) = (tile_width::<S>(), Vec::new());
         for (column_y, column_z) in (0..columns.depth()).flat_map(|z| (0..columns.order - z).map(move |y| (y, z))) {
-            for (index, &[row_y, row_z]) in lines.iter().enumerate() {
+            coupled.clear();
+            for &[row_y, row_z] in lines {
                 let y = &y[(column_y * rows.order + row_y) * gaussians..][..gaussians];
                 let z = &z[(column_z * rows.order + row_z) * gaussians..][..gaussians];
-                for (g, product) in products[index * gaussians..][..gaussians].iter_mut().enumerate() {
+                let products = &mut products[coupled.len() * gaussians..][..gaussians];
+                for (g, product) in products.iter_mut().enumerate() {
                     *product = y[g] * z[g];
                 }
+                // Along an axis without offset, only every other power couples.
+                coupled.extend(products.iter().any(|&product| product != 0.0).then_some([row_y, row_z]));
             }
+            // For each copy and row: its slot, and its place among the sums.
+            let places = |&(output, ..): &(usize, usize, f64)| -> Vec<(usize, usize)> {
+                let line = |(index, &[y, z]): (usize, &[usize; 2])| {
+                    rows.line(output, y, z).iter().copied().zip(index * width..)
+                };
+                coupled.iter().enumerate().flat_map(line).collect()
+            };
+            let places: Vec<_> = self.copies.iter().map(places).collect();
             for column_x in 0..columns.order - column_y - column_z {
-                for first in (0..lines.len()).step_by(at_once) {
+                for first in (0..coupled.len()).step_by(at_once) {
                     let shape = Shape {
-                        rows: (rows.order - lines[first][0] - lines[first][1]).next_multiple_of(S::F64_LANES),
-                        columns: at_once.min(lines.len() - first),
+                        rows: (rows.order - coupled[first][0] - coupled[first][1]).next_multiple_of(S::F64_LANES),
+                        columns: at_once.min(coupled.len() - first),
                         depth: gaussians,
                         a_stride: width,
                         b_stride: gaussians,

@@ -1,181 +1,110 @@
-//! The folded table between families of siblings, from the compressed tables between single boxes.
+//! The factored tables between families of siblings, from the compressed tables between single boxes.
 
-use crate::engine::{Aligned, STRIP_ROWS, Strip, Table};
-use crate::math::layout::{Classes, PADDING, hadamard, sign, subsets};
-use crate::math::simd::prefetch;
+use super::basis::{Basis, Member};
+use super::blocks::Blocks;
+use super::factored::{Factored, link_classes};
+use super::orbit::{Orbit, moves};
+use super::split::{Patchwork, Split};
+use crate::math::layout::{CLASSES, Classes, hadamard, sign, subsets};
 use faer::Mat;
-use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-/// One column of a strip.
-type Line = [f64; STRIP_ROWS];
-
-/// The table, and the norm of the entries, below `cut` in the mean square, that it leaves out.
-/// `children` holds the table of each offset, between the members of the two bases.
-pub fn family_table(
-    dim: usize,
-    children: &FxHashMap<[usize; 3], Mat<f64>>,
-    targets: &[[u32; 2]],
-    sources: &[[u32; 2]],
-    cut: f64,
-) -> (Table, f64) {
-    let siblings = 1usize << dim;
-    let family = |count: usize| Classes(std::array::from_fn(|class| if class < siblings { count } else { 0 }));
-    let (rows, columns) = (family(targets.len()), family(sources.len()));
-    // Only the pages that the staircases reach are ever mapped.
-    let mut values = Aligned::zeros(3usize.pow(dim as u32) * siblings * rows.padded(0) * columns.padded(0));
-    let (mut blocks, mut offset, mut lost) = (Vec::new(), 0, 0.0);
-    let mut bands: Vec<Vec<Vec<Line>>> = vec![Vec::new(); rayon::current_num_threads()];
-    for moves in 1..siblings {
-        // Regrouping multiplies norms by √siblings at each end.
-        let direction =
-            Direction { cut: cut / siblings as f64, ..Direction::new(dim, moves, children, targets, sources) };
-        let first = blocks.len();
-        blocks.resize(first + (siblings << moves.count_ones()), Vec::new());
-        for rows in Vec::from_iter((0..targets.len()).step_by(STRIP_ROWS)).chunks(bands.len()) {
-            let fill = |(lines, &row)| Arch::new().dispatch(Band { direction: &direction, row, lines });
-            lost += bands.par_iter_mut().zip(rows).map(fill).collect::<Vec<f64>>().iter().sum::<f64>();
-            for (band, &row) in bands.iter().zip(rows) {
-                for (strips, lines) in blocks[first..].iter_mut().zip(band) {
-                    let strip = Strip {
-                        row,
-                        height: STRIP_ROWS.min(targets.len() - row),
-                        column: 0,
-                        depth: lines.len(),
-                        offset,
-                    };
-                    let places = values[offset..].chunks_exact_mut(strip.stride());
-                    lines
-                        .iter()
-                        .rev()
-                        .zip(places)
-                        .for_each(|(line, place)| place.copy_from_slice(&line[..strip.stride()]));
-                    offset += strip.stride() * strip.depth.next_multiple_of(PADDING);
-                    strips.push(strip);
-                }
-            }
-        }
-    }
-    let table = Table { dim, offsets: (1..siblings).collect(), rows, columns, blocks, values: values.share(offset) };
-    (table, (lost * siblings as f64).sqrt())
+/// The classes of a family whose children have this basis.
+pub fn classes(dim: usize, basis: &Basis) -> Classes {
+    Classes(std::array::from_fn(|class| if class < 1 << dim { basis.members.len() } else { 0 }))
 }
 
-/// Two families that are neighbours along some axes.
-struct Direction<'a> {
-    siblings: usize,
-    moves: usize,
-    targets: &'a [[u32; 2]],
-    sources: &'a [[u32; 2]],
-    /// For each pair of a target and a source child: their table, and the axes that mirror it.
-    pairs: Vec<Option<(&'a Mat<f64>, usize)>>,
-    cut: f64,
+pub struct Families<'a> {
+    pub dim: usize,
+    pub children: &'a FxHashMap<[usize; 3], Blocks>,
+    pub targets: &'a Basis,
+    pub sources: &'a Basis,
+    /// How large each member of the sources usually is.
+    pub weights: &'a [f64],
 }
 
-impl<'a> Direction<'a> {
-    fn new(
-        dim: usize,
-        moves: usize,
-        children: &'a FxHashMap<[usize; 3], Mat<f64>>,
-        targets: &'a [[u32; 2]],
-        sources: &'a [[u32; 2]],
-    ) -> Self {
-        let siblings = 1 << dim;
-        let pair = |index: usize| {
-            let (target, source) = (index % siblings, index / siblings);
-            let offset =
-                |axis: usize| (2 * (moves >> axis & 1) + (target >> axis & 1)) as i64 - (source >> axis & 1) as i64;
-            let mirrors: usize = (0..dim).map(|axis| usize::from(offset(axis) < 0) << axis).sum();
-            children
-                .get(&std::array::from_fn(|axis| offset(axis).unsigned_abs() as usize))
-                .map(|table| (table, mirrors))
+impl Families<'_> {
+    /// Without singular values up to `cut`. Also returns the norm of what is missed, as an operator between children.
+    pub fn factored(&self, orbits: &[Orbit], cut: f64) -> (Factored, f64) {
+        let splits = |orbit: &Orbit| {
+            let (moves, classes) = (moves(orbit.offset), Vec::from_iter(link_classes(self.dim, moves(orbit.offset))));
+            classes.into_par_iter().map(|link_class| self.split(moves, link_class, cut)).collect()
         };
-        Self { siblings, moves, targets, sources, pairs: (0..siblings * siblings).map(pair).collect(), cut: 0.0 }
+        let all_axes = orbits.iter().flat_map(|orbit| &orbit.swaps).map(|&(axes, _)| axes);
+        let swaps: Vec<_> = all_axes
+            .map(|axes| (axes, [self.targets, self.sources].map(|basis| basis.swap_of_members(axes))))
+            .collect();
+        let swaps_for = |_, axes| swaps.iter().find(|(own, _)| *own == axes).expect("it is an orbit's").1.clone();
+        let shape = (classes(self.dim, self.targets), classes(self.dim, self.sources));
+        Factored::new(self.dim, orbits, shape, splits, swaps_for)
     }
-}
 
-/// One strip of each of a direction's blocks: a Hadamard transform over both children.
-struct Band<'a> {
-    direction: &'a Direction<'a>,
-    row: usize,
-    /// For each block, its lines from the last that matters to the first.
-    lines: &'a mut Vec<Vec<Line>>,
-}
+    /// Along the axes that do not move, the children are regrouped first, and one class is taken.
+    /// Along the others they are regrouped last, since most of their pairs have small tables.
+    fn split(&self, moves: usize, link_class: usize, cut: f64) -> Split {
+        let (sides, images) = ([self.targets, self.sources].map(|basis| basis.members.len()), 1 << moves.count_ones());
+        // Child s is the lower one along the axes of s, and the source family lies above.
+        let offset = |target: usize, source: usize| -> [usize; 3] {
+            std::array::from_fn(|axis| 2 * (moves >> axis & 1) + (target >> axis & 1) - (source >> axis & 1))
+        };
+        let places = |side: usize| subsets(moves).zip((0..).step_by(sides[side]));
+        let pairs = places(0)
+            .flat_map(|(target, top)| places(1).map(move |(source, left)| ([top, left], offset(target, source))));
+        let (pairs, mut tables) = (Vec::from_iter(pairs), FxHashMap::default());
+        for &(_, offset) in &pairs {
+            tables.entry(offset).or_insert_with(|| self.folded(moves, link_class, offset));
+        }
+        let parts = pairs.iter().map(|(corner, offset)| (*corner, tables[offset].as_ref())).collect();
+        let matrix = Patchwork { shape: sides.map(|side| images * side), parts };
+        let mut split = Split::new(&matrix, &self.weights.repeat(images), cut);
+        // The left factor stays orthonormal. A family's vector is √siblings times as long as its children's.
+        let unit = (images as f64).sqrt().recip();
+        regroup(&mut split.left, moves, &self.targets.members, unit);
+        regroup(&mut split.right, moves, &self.sources.members, unit / f64::from(1 << self.dim));
+        split
+    }
 
-impl WithSimd for Band<'_> {
-    /// The sum of the squares that are left out.
-    type Output = f64;
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) -> f64 {
-        let Direction { siblings, moves, targets, sources, ref pairs, cut } = *self.direction;
-        let (targets, odds) =
-            (&targets[self.row..targets.len().min(self.row + STRIP_ROWS)], Vec::from_iter(subsets(moves)));
-        let class = |row: usize| targets.get(row).map_or(0, |&[_, class]| class as usize);
-        let classes: [usize; STRIP_ROWS] = std::array::from_fn(class);
-        let signs: Vec<Line> = (0..siblings).map(|mirrors| classes.map(|class| sign(mirrors & class))).collect();
-        let (least, mut lost) = (cut * cut * targets.len() as f64, 0.0);
-        let mut values = vec![[0.0; STRIP_ROWS]; pairs.len()];
-        self.lines.resize(siblings * odds.len(), Vec::new());
-        self.lines.iter_mut().for_each(Vec::clear);
-        let mut any_kept = false;
-        for (column, &[_, column_class]) in sources.iter().enumerate().rev() {
-            let mut total = 0.0;
-            for (line, pair) in values.iter_mut().zip(pairs) {
-                *line = [0.0; STRIP_ROWS];
-                let Some((table, mirrors)) = *pair else { continue };
-                let part = |column: usize| &table.col_as_slice(column)[self.row..][..targets.len()];
-                prefetch(part(column.saturating_sub(2)));
-                match part(column).first_chunk() {
-                    Some(whole) => *line = *whole,
-                    None => line[..targets.len()].copy_from_slice(part(column)),
-                }
-                let factor = sign(mirrors & column_class as usize) / pairs.len() as f64;
-                *line = combine(line, &signs[mirrors], |entry, sign| factor * sign * entry);
-                total += squares(line) * pairs.len() as f64;
-            }
-            // The transform keeps the sum of squares, so then no block needs this column.
-            if !any_kept && total <= least {
-                lost += total;
-                continue;
-            }
-            hadamard(
-                &mut values,
-                #[inline(always)]
-                |a, b| (combine(&a, &b, |a, b| a + b), combine(&a, &b, |a, b| a - b)),
-            );
-            for (block, lines) in self.lines.iter_mut().enumerate() {
-                let (class, odd, mut line) = (block / odds.len(), odds[block % odds.len()], [0.0; STRIP_ROWS]);
-                let values = &values[siblings * (class ^ odd ^ column_class as usize)..];
-                for row in 0..STRIP_ROWS {
-                    line[row] = values[class ^ classes[row]][row];
-                }
-                if lines.is_empty() && squares(&line) <= least {
-                    lost += squares(&line);
-                } else {
-                    lines.push(line);
-                    any_kept = true;
-                }
+    /// Σₛ sign(s & (`link_class` ⊕ class of the row)) T(`offset` + s), over the axes that do not move.
+    fn folded(&self, moves: usize, link_class: usize, offset: [usize; 3]) -> Mat<f64> {
+        let table =
+            |s: usize| Some((s, self.children.get(&std::array::from_fn(|axis| offset[axis] + (s >> axis & 1)))?));
+        let tables: Vec<_> = link_classes(self.dim, moves).filter_map(table).collect();
+        let classes = (0..CLASSES).flat_map(|row| (0..CLASSES).map(move |column| (row, column)));
+        let blocks = tables.iter().flat_map(|&(s, table)| {
+            classes.clone().map(move |(row, column)| {
+                let block = table.get(row, column);
+                let places =
+                    [&self.targets.places[row][..block.nrows()], &self.sources.places[column][..block.ncols()]];
+                (block, places, sign(s & (link_class ^ row)))
+            })
+        });
+        let end = |side: usize| {
+            blocks.clone().filter_map(|(_, places, _)| places[side].last()).max().map_or(0, |last| last + 1)
+        };
+        let mut sum = Mat::zeros(end(0), end(1));
+        for (block, [rows, columns], sign) in blocks {
+            for (index, &column) in columns.iter().enumerate() {
+                let sums = sum.col_as_slice_mut(column);
+                rows.iter().zip(block.col_as_slice(index)).for_each(|(&row, entry)| sums[row] += sign * entry);
             }
         }
-        lost
+        sum
     }
 }
 
-#[inline(always)]
-fn combine(a: &Line, b: &Line, operation: impl Fn(f64, f64) -> f64) -> Line {
-    let mut line = [0.0; STRIP_ROWS];
-    for row in 0..STRIP_ROWS {
-        line[row] = operation(a[row], b[row]);
+/// From stacked children to stacked classes: x[c][j] becomes `factor` · Σₛ sign(s & (c ⊕ class(j))) x[s][j].
+fn regroup(stacked: &mut Mat<f64>, moves: usize, members: &[Member], factor: f64) {
+    let children = Vec::from_iter(subsets(moves));
+    let mut values = vec![0.0; children.len()];
+    for column in 0..stacked.ncols() {
+        let column = stacked.col_as_slice_mut(column);
+        for (j, member) in members.iter().enumerate() {
+            for (index, (value, child)) in values.iter_mut().zip(&children).enumerate() {
+                *value = factor * sign(child & member.class) * column[index * members.len() + j];
+            }
+            hadamard(&mut values, |a, b| (a + b, a - b));
+            values.iter().enumerate().for_each(|(index, &value)| column[index * members.len() + j] = value);
+        }
     }
-    line
-}
-
-#[inline(always)]
-fn squares(line: &Line) -> f64 {
-    let mut sums = [0.0; 4];
-    for row in 0..STRIP_ROWS {
-        sums[row % 4] += line[row] * line[row];
-    }
-    (sums[0] + sums[1]) + (sums[2] + sums[3])
 }

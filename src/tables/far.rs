@@ -1,22 +1,20 @@
 //! The tables between a box and those that its parent's neighbours hold, but that do not touch it.
 //!
 //! Their Galerkin matrices are compressed in bases of singular vectors, each of one parity class.
-//! Siblings are then taken together, so that a family meets its 26 neighbours through a folded table.
+//! They are applied as they are, or siblings are taken together and the tables between their families
+//! are factored, which takes longer to prepare and about a third of the time to apply.
 
 use super::assemble::{Factors, layouts};
 use super::basis::Basis;
-use super::family::family_table;
-use super::orbit::Orbit;
-use super::store::{Built, Certificate, LEAF_DECAY};
+use super::blocks::Blocks;
+use super::bundle::{Bases, Bundle, Certificate, Coupling, LEAF_DECAY};
+use super::children;
+use super::family::{self, Families};
+use super::orbit::{Orbit, moves};
+use crate::engine::{Block, Offset, Table};
 use crate::kernel::{Green, Mixture, Span};
-use crate::math::layout::Layout;
-use faer::Mat;
+use crate::math::layout::{Layout, subsets};
 use rayon::prelude::*;
-
-/// The places of the tables in a far bundle.
-pub const COMPRESS: usize = 0;
-pub const TRANSLATE: usize = 1;
-pub const EXPAND: usize = 2;
 
 /// No far field needs more: it reaches rounding first.
 const MOST_ORDER: usize = 28;
@@ -28,17 +26,35 @@ const PROBE_ORDER: usize = 3;
 /// smaller than a singular value that a basis leaves out.
 pub const ENTRY_SHARE: f64 = 0.06;
 
+/// The least row or column of a child's table, and the least singular value of a family's, over a basis's.
+const LINE_SHARE: f64 = 0.1;
+const FAMILY_SHARE: f64 = 3.0;
+
 /// What rounding leaves in a table, as a share of its largest entry.
 const ROUNDING: f64 = 2e-16;
 
+/// The offsets without a negative component, in the order of the plain table.
+fn offsets(dim: usize) -> impl Iterator<Item = [usize; 3]> {
+    let all = (0..1 << (2 * dim)).map(|code: usize| [code & 3, code >> 2 & 3, code >> 4]);
+    all.filter(|offset| offset.iter().any(|&steps| steps >= 2))
+}
+
+/// Those and their mirror images.
+pub fn stencil(dim: usize) -> Vec<[i64; 3]> {
+    let image = |offset: [usize; 3], down: usize| {
+        std::array::from_fn(|axis| offset[axis] as i64 * if down >> axis & 1 == 0 { 1 } else { -1 })
+    };
+    offsets(dim).flat_map(|offset| subsets(moves(offset)).map(move |down| image(offset, down))).collect()
+}
+
 /// `accuracy` is the size, as a share of the kernel's response over the box, of what may be dropped.
-pub fn build(green: &Green, sides: [f64; 3], accuracy: f64) -> Built {
+pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> Bundle {
     let (dim, size) = (green.dim, sides.into_iter().fold(0.0, f64::max));
     let nearest = sides[..dim].iter().copied().fold(size, f64::min);
     let farthest = 4.0 * sides.iter().map(|side| side * side).sum::<f64>().sqrt();
     let span = Span { nearest, detail: size, farthest, accuracy: (0.01 * accuracy).max(1e-17), at_jumps: false };
     let factors = Factors::new(Mixture::new(green, span), dim, sides, MOST_ORDER, 3);
-    let mut orbits = Orbit::all(green, sides);
+    let mut orbits = Orbit::among(green, sides, offsets(dim));
     let probe = (layouts(green, MOST_ORDER).0, layouts(green, PROBE_ORDER).1);
     let shells: Vec<_> = orbits.par_iter().map(|orbit| shell_norms(&factors, &probe, orbit.offset)).collect();
     let largest = shells.iter().flatten().copied().fold(0.0, f64::max);
@@ -50,55 +66,71 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64) -> Built {
     }
     orbits.retain(|orbit| orbit.order > 0);
     let order = orbits.iter().map(|orbit| orbit.order).max().unwrap_or_default();
-    let mut certificate = Certificate {
+    let certificate = Certificate {
         route: "Galerkin integrals of a sum of Gaussians, compressed by singular vectors".into(),
         gaussians: factors.mixture.rates.len(),
         order,
         rank: Some(0),
         error_bound: 2.0 * beyond_order / green.response(size),
     };
+    let mut bundle =
+        Bundle { bases: None, coupling: Coupling::default(), weights: Vec::new(), certificate, from_cache: false };
     if order == 0 {
-        return Built { tables: Vec::new(), members: Vec::new(), weights: Vec::new(), certificate };
+        return bundle;
     }
 
     let (rows, columns) = layouts(green, order);
     let dense = |orbit: &Orbit| {
         let (rows, columns) = layouts(green, orbit.order);
-        (factors.dense(&rows, &columns, orbit.offset), rows.classes, columns.classes)
+        (factors.dense(&rows, &columns, orbit.offset), (rows.classes, columns.classes))
     };
     let targets = Basis::new(rows, &orbits, cut, |orbit| {
-        let (dense, rows, _) = dense(orbit);
+        let (dense, (rows, _)) = dense(orbit);
         (dense, rows)
     });
     let sources = (!green.is_symmetric()).then(|| {
         Basis::new(columns, &orbits, cut, |orbit| {
-            let (dense, _, columns) = dense(orbit);
+            let (dense, (_, columns)) = dense(orbit);
             (dense.transpose().to_owned(), columns)
         })
     });
     let sources = sources.as_ref().unwrap_or(&targets);
-    certificate.error_bound += (targets.dropped + sources.dropped) / green.response(size);
+    bundle.certificate.error_bound += (targets.dropped + sources.dropped) / green.response(size);
     if targets.members.is_empty() || sources.members.is_empty() {
-        return Built { tables: Vec::new(), members: Vec::new(), weights: Vec::new(), certificate };
+        return bundle;
     }
-    let compress = |orbit: &Orbit| -> Vec<([usize; 3], Mat<f64>)> {
-        let (dense, rows, columns) = dense(orbit);
-        let image = |&(axes, sign): &([usize; 3], f64)| {
-            let half = targets.reduce(dense.as_ref(), rows, axes);
-            (orbit.image(axes), sources.reduce(half.transpose(), columns, axes).transpose() * sign)
-        };
-        orbit.swaps.iter().map(image).collect()
+
+    // A table serves about as many pairs of children as there are siblings.
+    let (siblings, norms, bases) = (f64::from(1 << dim), sources.weighted_norms(LEAF_DECAY), [&targets, sources]);
+    let lost = if factored {
+        let (children, lost) = children::compress(&orbits, bases, LINE_SHARE * cut, dense, |_, blocks| blocks);
+        let families = Families { dim, children: &children, targets: &targets, sources, weights: &norms };
+        let (tables, missed) = families.factored(&Orbit::of_neighbours(green, sides), FAMILY_SHARE * cut);
+        // Regrouping multiplies norms by √siblings at each end.
+        let mut weights: Vec<f64> = norms.iter().map(|norm| siblings * norm).collect();
+        weights.resize(family::classes(dim, sources).padded(0), 0.0);
+        (bundle.coupling.factored, bundle.weights) = (Some(tables), weights.repeat(1 << dim));
+        bundle.certificate.route += " and factored between families";
+        siblings * lost + missed * missed
+    } else {
+        let shape = (targets.classes, sources.classes);
+        let pack = |offset, blocks: Blocks| blocks.packed(moves(offset), shape, 2.0 * ENTRY_SHARE * cut);
+        let (mut children, lost) = children::compress(&orbits, bases, LINE_SHARE * cut, dense, pack);
+        let nothing = |offset| Offset::new(moves(offset), shape, |_, _| Block::default());
+        let offsets: Vec<_> =
+            offsets(dim).map(|offset| children.remove(&offset).unwrap_or_else(|| nothing(offset))).collect();
+        let lost = lost + offsets.iter().flat_map(|offset| &offset.blocks).map(|block| block.lost).sum::<f64>();
+        (bundle.coupling.plain, bundle.weights) = (Some(Table::new(dim, offsets)), vec![0.0; sources.classes.stride()]);
+        for (member, norm) in sources.members.iter().zip(norms) {
+            bundle.weights[sources.classes.start(member.class) + member.index] = siblings.sqrt() * norm;
+        }
+        siblings * lost
     };
-    let compressed = orbits.par_iter().flat_map_iter(compress).collect();
-    let (translate, dropped) = family_table(dim, &compressed, &targets.members, &sources.members, ENTRY_SHARE * cut);
-    certificate.rank = Some(targets.members.len().max(sources.members.len()));
-    certificate.error_bound += dropped / green.response(size);
-    let mut norms = sources.weighted_norms(LEAF_DECAY);
-    norms.resize(translate.columns.padded(0), 0.0);
-    // Regrouping multiplies norms by √siblings at each end.
-    let weights = norms.iter().map(|norm| norm * f64::from(1 << dim)).collect::<Vec<_>>().repeat(1 << dim);
-    let tables = vec![sources.table(true), translate, targets.table(false)];
-    Built { tables, members: vec![sources.members.clone(), targets.members.clone()], weights, certificate }
+    bundle.certificate.rank = Some(targets.members.len().max(sources.members.len()));
+    bundle.certificate.error_bound += lost.sqrt() / green.response(size);
+    let members = |basis: &Basis| basis.members.iter().map(|member| [member.class, member.index]).collect();
+    let (compress, expand) = (sources.table(true), targets.table(false));
+    Bundle { bases: Some(Bases { compress, expand, sources: members(sources), targets: members(&targets) }), ..bundle }
 }
 
 /// For each total degree, the norm of its rows in one offset's table.

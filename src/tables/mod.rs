@@ -2,13 +2,21 @@
 
 mod assemble;
 mod basis;
+mod blocks;
+mod bundle;
+mod children;
+mod factored;
 mod family;
 pub mod far;
 pub mod ladder;
 pub mod near;
 mod orbit;
+mod split;
 mod store;
+mod swap;
 #[cfg(test)]
 mod tests;
 
-pub use store::{Bundle, LEAF_DECAY, Recipe, Store};
+pub use bundle::{Bases, Bundle, Coupling, LEAF_DECAY};
+pub use factored::Factored;
+pub use store::{Recipe, Store};

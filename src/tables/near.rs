@@ -1,9 +1,17 @@
 //! The table between a leaf and its neighbours of the same size.
 
 use super::assemble::{Factors, layouts};
-use super::store::{Built, Certificate, LEAF_DECAY};
-use crate::engine::Table;
+use super::blocks::Blocks;
+use super::bundle::{Bundle, Certificate, Coupling, LEAF_DECAY};
+use super::factored::{Factored, link_classes};
+use super::orbit::{Orbit, moves};
+use super::split::{Patchwork, Split};
+use super::swap::Swap;
+use crate::engine::{Block, Offset, Table};
 use crate::kernel::{Green, Mixture, Span};
+use crate::math::layout::{Layout, subsets};
+use faer::Mat;
+use rayon::prelude::*;
 
 /// The order at which the table is compared with one from a different quadrature.
 const CHECK_ORDER: usize = 5;
@@ -11,34 +19,87 @@ const CHECK_ORDER: usize = 5;
 /// What rounding may add to an entry, as a share of the largest.
 const ROUNDING: f64 = 4e-15;
 
-pub fn build(green: &Green, sides: [f64; 3], order: usize) -> Built {
+/// The least singular value that a factored table keeps, as a share of the kernel's response.
+const LEAST_VALUE: f64 = 4e-16;
+
+pub fn build(green: &Green, sides: [f64; 3], order: usize, factored: bool) -> Bundle {
     let (dim, size) = (green.dim, sides.into_iter().fold(0.0, f64::max));
     let farthest = 2.0 * sides.iter().map(|side| side * side).sum::<f64>().sqrt();
-    let span = Span { nearest: 0.0, detail: size / order as f64, farthest, accuracy: 1e-15, at_jumps: false };
+    let span =
+        Span { nearest: 0.0, detail: size / order as f64, farthest, accuracy: 1e-15, at_jumps: green.smoothing() < 1 };
     let factors = Factors::new(Mixture::new(green, span), dim, sides, order, 1);
-    let offset = |moves: usize| [moves & 1, moves >> 1 & 1, moves >> 2];
     let (rows, columns) = layouts(green, order);
-    let table = Table::build(dim, (0..1 << dim).collect(), (rows.classes, columns.classes), |moves| {
-        let dense = factors.dense(&rows, &columns, offset(moves));
-        move |row, column| dense[(row, column)]
-    });
-
     let mut weights = vec![0.0; columns.stride()];
     columns.modes.iter().for_each(|mode| weights[mode.slot] = LEAF_DECAY.powi(mode.degree() as i32));
+
+    let tables = Tables { factors: &factors, rows, columns };
+    let (mut plain, neighbours) =
+        (Orbit::among(green, sides, [[0; 3]].into_iter()), Orbit::of_neighbours(green, sides));
+    let (factored, lost) = match factored {
+        true => Some(tables.factored(&neighbours, &weights, LEAST_VALUE * green.response(size))).unzip(),
+        false => (None, None),
+    };
+    plain.extend(neighbours.into_iter().filter(|_| factored.is_none()));
+    let route =
+        format!("Galerkin integrals of a sum of Gaussians{}", if factored.is_some() { ", factored" } else { "" });
+    let coupling = Coupling { plain: Some(tables.plain(&plain)), factored };
 
     let finer = Mixture::new(green, Span { farthest: 1.7 * farthest, accuracy: 1e-19, ..span });
     let (rows, columns) = layouts(green, order.min(CHECK_ORDER));
     let check = Factors::new(finer, dim, sides, rows.order, 1);
     let error = (0..1 << dim).map(|moves| {
-        let [ours, theirs] = [&factors, &check].map(|factors| factors.dense(&rows, &columns, offset(moves)));
+        let offset = [moves & 1, moves >> 1 & 1, moves >> 2];
+        let [ours, theirs] = [&factors, &check].map(|factors| factors.dense(&rows, &columns, offset));
         2.0 * (&ours - theirs).norm_max() + ROUNDING * ours.norm_max()
     });
     let certificate = Certificate {
-        route: "Galerkin integrals of a sum of Gaussians".into(),
+        route,
         gaussians: factors.mixture.rates.len(),
         order,
         rank: None,
-        error_bound: error.fold(0.0, f64::max) / green.response(size),
+        error_bound: (error.fold(0.0, f64::max) + lost.unwrap_or_default()) / green.response(size),
     };
-    Built { tables: vec![table], members: Vec::new(), weights, certificate }
+    Bundle { bases: None, coupling, weights, certificate, from_cache: false }
+}
+
+/// Assembles one offset of each orbit, and swaps its axes for the others.
+struct Tables<'a> {
+    factors: &'a Factors,
+    rows: Layout,
+    columns: Layout,
+}
+
+impl Tables<'_> {
+    fn plain(&self, orbits: &[Orbit]) -> Table {
+        let shape = (self.rows.classes, self.columns.classes);
+        let images_of = |orbit: &Orbit| -> Vec<Offset<Block>> {
+            let dense = self.factors.dense(&self.rows, &self.columns, orbit.offset);
+            let blocks = Blocks::new(&dense, moves(orbit.offset), shape, |part, _, _| part.to_owned());
+            let image = |&swap: &([usize; 3], f64)| {
+                let [rows, columns] = [&self.rows, &self.columns].map(|layout| Swap::of_layout(layout, swap.0));
+                blocks.swapped(swap, [&rows, &columns]).packed(moves(orbit.image(swap.0)), shape, 0.0)
+            };
+            orbit.swaps.iter().map(image).collect()
+        };
+        let mut offsets: Vec<_> = orbits.par_iter().flat_map_iter(images_of).collect();
+        offsets.sort_by_key(|offset| offset.moves);
+        Table::new(self.rows.dim, offsets)
+    }
+
+    fn factored(&self, orbits: &[Orbit], weights: &[f64], cut: f64) -> (Factored, f64) {
+        let splits = |orbit: &Orbit| {
+            let (dense, moves) = (self.factors.dense(&self.rows, &self.columns, orbit.offset), moves(orbit.offset));
+            let split = |link_class: usize| {
+                let [rows, columns] = [&self.rows, &self.columns].map(|layout| -> Vec<usize> {
+                    subsets(moves).flat_map(|odd| layout.class(link_class | odd)).map(|mode| mode.slot).collect()
+                });
+                let part = Mat::from_fn(rows.len(), columns.len(), |row, column| dense[(rows[row], columns[column])]);
+                let matrix = Patchwork { shape: [rows.len(), columns.len()], parts: vec![([0, 0], part.as_ref())] };
+                Split::new(&matrix, &Vec::from_iter(columns.iter().map(|&slot| weights[slot])), cut)
+            };
+            Vec::from_iter(link_classes(self.rows.dim, moves)).into_par_iter().map(split).collect()
+        };
+        let swaps = |class, axes| [&self.rows, &self.columns].map(|layout| Swap::of_modes(layout, class, axes));
+        Factored::new(self.rows.dim, orbits, (self.rows.classes, self.columns.classes), splits, swaps)
+    }
 }

@@ -1,4 +1,4 @@
-//! The offsets of the far tables, grouped by the swaps of axes that carry one table into another.
+//! The offsets of the tables, grouped by the swaps of axes that carry one table into another.
 
 use crate::kernel::{Green, Term};
 use crate::math::layout::swapped_component;
@@ -35,16 +35,21 @@ fn symmetry(green: &Green, axes: [usize; 3]) -> Option<f64> {
     [1.0, -1.0].into_iter().find(holds)
 }
 
+/// The mask of the axes along which an offset moves.
+pub fn moves(offset: [usize; 3]) -> usize {
+    (0..3).map(|axis| usize::from(offset[axis] > 0) << axis).sum()
+}
+
 impl Orbit {
-    /// Every offset whose longest component is 2 or 3.
-    pub fn all(green: &Green, sides: [f64; 3]) -> Vec<Self> {
+    /// The orbits of some offsets.
+    pub fn among(green: &Green, sides: [f64; 3], offsets: impl Iterator<Item = [usize; 3]>) -> Vec<Self> {
         let swaps = SWAPS.into_iter().filter(|axes| axes.map(|axis| sides[axis]) == sides);
         let swaps: Vec<_> = swaps.filter_map(|axes| Some((axes, symmetry(green, axes)?))).collect();
         let (mut orbits, mut seen) = (Vec::new(), Vec::new());
-        for offset in (0..1 << (2 * green.dim)).map(|code: usize| [code & 3, code >> 2 & 3, code >> 4]) {
+        for offset in offsets {
             let mut orbit = Self { offset, swaps: Vec::new(), order: 0 };
             for &(axes, sign) in &swaps {
-                if offset.iter().any(|&steps| steps >= 2) && !seen.contains(&orbit.image(axes)) {
+                if !seen.contains(&orbit.image(axes)) {
                     seen.push(orbit.image(axes));
                     orbit.swaps.push((axes, sign));
                 }
@@ -52,6 +57,11 @@ impl Orbit {
             orbits.extend((!orbit.swaps.is_empty()).then_some(orbit));
         }
         orbits
+    }
+
+    /// The orbits of the offsets to a box's neighbours.
+    pub fn of_neighbours(green: &Green, sides: [f64; 3]) -> Vec<Self> {
+        Self::among(green, sides, (1..1 << green.dim).map(|moves| [moves & 1, moves >> 1 & 1, moves >> 2]))
     }
 
     pub fn image(&self, axes: [usize; 3]) -> [usize; 3] {

@@ -98,6 +98,36 @@ fn vanishing_parameters_lose_no_digits() {
     }
 }
 
+/// G is then nearly a constant, which must not cost the gradient a digit.
+#[test]
+fn vanishing_parameters_leave_the_gradient_whole() {
+    let (domain, centre, width) = (Domain::unit(2), [0.02, -0.04], 0.03);
+    let (source, points) = ([Formula::bell(&centre, width)], domain.probes(&[(&centre, width)]));
+    // Laplace's, which is that of the mass within the radius.
+    let gradient = |point: &Vec<f64>| {
+        let offset = [point[0] - centre[0], point[1] - centre[1]];
+        let square = (crate::exact::length(&offset) / width).powi(2).max(1e-100);
+        offset.map(|part| part * (-square).exp_m1() / (2.0 * square)).to_vec()
+    };
+    for kernel in [Yukawa(1e-45), Helmholtz(1e-45, 0.0), Helmholtz(1e-45, 3e-45)] {
+        Trial::new(kernel, &domain, &source, 1e-12, &points).expect("gradient", gradient).check(&Folder::new(), 2);
+    }
+    // In 3D, G tends to 1/(4π(λ₁ + λ₂)) − r/8π, and r has a closed form against a Gaussian.
+    let (domain, centre, width) = (Domain::unit(3), [0.02, -0.04, 0.01], 0.08);
+    let (mut points, mass) = (domain.probes(&[(&centre, width)]), (PI.sqrt() * width).powi(3));
+    let offset = |point: &[f64]| Vec::from_iter(point.iter().zip(centre).map(|(x, centre)| x - centre));
+    points.retain(|point| crate::exact::length(&offset(point)) > 0.01 * width);
+    let gradient = |point: &Vec<f64>| {
+        let t = crate::exact::length(&offset(point)) / width;
+        let slope = libm::erf(t) * (1.0 - 0.5 / (t * t)) + (-t * t).exp() / (PI.sqrt() * t);
+        offset(point).iter().map(|part| -mass * slope / (8.0 * PI) * part / (t * width)).collect()
+    };
+    Trial::new(CahnHilliard(1e-20, 3e-20), &domain, &[Formula::bell(&centre, width)], 1e-6, &points)
+        .expect("potential", |_| vec![mass / (4.0 * PI * 4e-20)])
+        .expect("gradient", gradient)
+        .check(&Folder::new(), 2);
+}
+
 #[test]
 fn strong_screening_is_resolved() {
     localised(Yukawa(1e4), 2, Complex64::ONE, 1e-9).check(&Folder::new(), 1);
@@ -175,7 +205,10 @@ fn dipoles(kernel: Kernel, seeds: &[Formula]) -> Manufactured {
     Manufactured {
         source: (0..parts[0].source.len()).flat_map(|n| parts.iter().map(move |part| part.source[n].clone())).collect(),
         field: (0..parts[0].field.len()).map(component).collect(),
-        pressure: None,
+        pressure: parts[0].pressure.as_ref().map(|_| {
+            let pressures = parts.iter().flat_map(|part| &part.pressure).enumerate();
+            pressures.fold(Formula::default(), |sum, (axis, pressure)| sum - pressure.derivative(axis))
+        }),
     }
 }
 
@@ -203,6 +236,31 @@ fn dipoles_point_in_a_fixed_or_varying_direction() {
             .expect("potential", |point| vec![along(point)])
             .check(&Folder::new(), 1);
     }
+}
+
+/// These kernels do not smooth at all: the field jumps where the source does.
+#[test]
+fn singular_dipoles_give_a_velocity_but_no_gradient() {
+    for (dim, tolerance) in [(2, 1e-8), (3, 1e-2)] {
+        let domain = Domain::unit(dim);
+        let (seed, points) = peaks(&domain);
+        let exact = dipoles(BiotSavart, &Vec::from_iter((0..dim).map(|axis| seed.clone() * (1.0 - 0.7 * axis as f64))));
+        Trial::new(BiotSavart, &domain, &exact.source, tolerance, &points)
+            .with("kernel.dipole = true")
+            .expect("velocity", |point| exact.field.iter().map(|component| component.at(point)).collect())
+            .check(&Folder::new(), 2);
+    }
+    let (domain, density, direction) = (Domain::unit(2), ripples(2, 1), [0.8, -0.6]);
+    let integral = Integral { kernel: BiotSavart, domain: &domain, source: &density };
+    let points = [[0.7, 0.4, 0.0], [0.5; 3], [1.2, 0.3, 0.0], [3.0; 3]].map(|shares| domain.at(shares));
+    let along = |point: &Vec<f64>, n: usize| {
+        (0..2).map(|axis| -direction[axis] * integral.slope(point, axis)[n]).sum::<Complex64>()
+    };
+    let trial = Trial::new(BiotSavart, &domain, &direction.map(|part| density[0].clone() * part), 1e-7, &points)
+        .with("kernel.dipole = true")
+        .expect("velocity", |point| vec![along(point, 0), along(point, 1)]);
+    trial.check(&Folder::new(), 1);
+    Folder::new().job(&trial.case.with("output.fields = ['gradient']"), 1).run().fails(2, &["output.fields", "dipole"]);
 }
 
 /// Waves that fit a box with unequal sides, a peak without a mean, and a net source of 3 if asked for.

@@ -2,7 +2,7 @@
 // multiplies and unfolds them within its own scratch memory, which stays in its cache. The scratch
 // holds the panel's single vectors, then one group's transforms.
 // A group is (first image << 8 | images, start, length, end of its tiles), and a tile is
-// (offset, depth << 8 | height, input, output).
+// (offset, depth << 16 | stride << 8 | height, input, output).
 #define JOIN(a, b) a##b
 #define VECTOR_OF(lanes) JOIN(double, lanes)
 typedef VECTOR_OF(LANES) lanes;
@@ -43,9 +43,9 @@ INLINE void multiply(const uint height, ulong depth, global const lanes *a, ulon
 INLINE void multiply_tile(global const double *table, uint4 tile, uint4 next, uint columns,
                           global const double *inputs, global double *outputs, uint stride)
 {
-    uint depth = tile.y >> 8, vectors = ((tile.y & 255) + LANES - 1) / LANES, a_stride = ((tile.y & 255) + 7) / 8 * 8 / LANES;
+    uint depth = tile.y >> 16, vectors = ((tile.y & 255) + LANES - 1) / LANES, a_stride = (tile.y >> 8 & 255) / LANES;
     uint passes = (columns + WIDTH - 1) / WIDTH * ((vectors + 2) / 3);
-    uint lines = ((next.y >> 8) * (((next.y & 255) + 7) / 8) + passes - 1) / passes;
+    uint lines = ((next.y >> 16) * (next.y >> 8 & 255) / 8 + passes - 1) / passes;
     global const double *ahead = table + next.x;
     for (uint column = 0; column < columns; column += WIDTH)
         for (uint done = 0, height; done < vectors; done += height) {
@@ -81,12 +81,18 @@ INLINE void transform(const uint images, const bool gathers, uint length, global
     }
 }
 
+// The spans are too short for the processor to see them coming, so they are fetched this many columns ahead.
+#define AHEAD 1
+
 #define TRANSFORM_COLUMNS(pool, gathers)                                                          \
     for (uint column = 0; column < columns; column++) {                                           \
         global lanes *vectors[8], *lines = (global lanes *)(folded + column * stride);            \
         for (uint s = 0; s < images; s++) {                                                       \
             uint index = stencil[column * reach + s];                                             \
             vectors[s] = index == NONE ? 0 : (global lanes *)(VECTOR(pool, index) + group.y);     \
+            index = column + AHEAD < columns ? stencil[(column + AHEAD) * reach + s] : NONE;      \
+            for (uint i = 0; index != NONE && i < group.z; i += 8)                                \
+                PREFETCH(VECTOR(pool, index) + group.y + i);                                      \
         }                                                                                         \
         if (images == 8) transform(8, gathers, group.z / LANES, vectors, lines, accumulate);      \
         else if (images == 4) transform(4, gathers, group.z / LANES, vectors, lines, accumulate); \

@@ -32,7 +32,7 @@ fn host_steps_match_their_definitions() {
                     engine.write(pool, |values| values.copy_from_slice(&pools[pool]));
                 }
                 engine.run(step);
-                engine.read(step.to, <[f64]>::to_vec)
+                engine.view(step.to).to_vec()
             });
         });
     }

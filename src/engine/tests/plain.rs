@@ -37,22 +37,29 @@ pub fn run(step: &Step, shapes: &Pools<PoolShape>, pools: &mut Pools<Vec<f64>>) 
 /// Each mirror image acts as S T S.
 fn product(step: &Product, mut sides: Sides) {
     let (table, gathers) = (&step.table, step.direction == Direction::Gather);
+    let images = table.offsets.iter().flat_map(|offset| vec![offset; offset.images()]).cycle();
     let targets = if gathers { &step.singles } else { &step.stencils };
-    for &target in targets.iter().filter(|&&target| target != NONE && !step.accumulate) {
-        sides.target(target).fill(0.0);
+    for (&target, offset) in targets.iter().zip(images).filter(|(target, _)| **target != NONE && !step.accumulate) {
+        let length = sides.to.classes_for(offset.rows).stride();
+        sides.target(target)[..length].fill(0.0);
     }
-    let images = table.offsets.iter().flat_map(|&moves| subsets(moves).map(move |mirrors| (moves, mirrors)));
+    let images = table.offsets.iter().flat_map(|offset| subsets(offset.moves).map(move |mirrors| (offset, mirrors)));
     for (column, stencil) in step.stencils.chunks_exact(table.stencil_size()).enumerate() {
-        for ((moves, mirrors), &other) in images.clone().zip(stencil).filter(|(_, other)| **other != NONE) {
+        for ((offset, mirrors), &other) in images.clone().zip(stencil).filter(|(_, other)| **other != NONE) {
             let (source, target) = if gathers { (other, step.singles[column]) } else { (step.singles[column], other) };
-            for (block, id) in table.ids().enumerate().filter(|(_, id)| id.moves == moves) {
-                let factor = step.scales[column] * sign(mirrors & id.row_class) * sign(mirrors & id.column_class);
-                let (top, left) = (sides.to.classes.start(id.row_class), sides.from.classes.start(id.column_class));
-                let height = table.rows.size(id.row_class);
-                for k in 0..table.columns.size(id.column_class) {
-                    let value = factor * sides.get(source, left + k);
-                    let rows = sides.target(target)[top..top + height].iter_mut().enumerate();
-                    rows.for_each(|(row, sum)| *sum += table.entry(block, row, k) * value);
+            let (from, to) = (sides.from.classes_for(offset.columns), sides.to.classes_for(offset.rows));
+            for (row_class, class) in
+                (0..CLASSES).flat_map(|row| subsets(offset.moves).map(move |odd| (row, row ^ odd)))
+            {
+                let factor = step.scales[column] * sign(mirrors & row_class) * sign(mirrors & class);
+                for k in 0..offset.columns.size(class) {
+                    let value = factor * sides.get(source, from.start(class) + k);
+                    let rows = sides.target(target)[to.start(row_class)..][..offset.rows.size(row_class)]
+                        .iter_mut()
+                        .enumerate();
+                    rows.for_each(|(row, sum)| {
+                        *sum += offset.entry(&table.values, (row_class, row), (class, k)) * value
+                    });
                 }
             }
         }

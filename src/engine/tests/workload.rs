@@ -1,11 +1,13 @@
 //! Seeded steps of every kind, with sizes that leave tiles and panels ragged.
 
-use crate::engine::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum, Table};
-use crate::math::layout::{CLASSES, Classes, Layout};
+use crate::engine::{
+    Block, Direction, NONE, Nodal, Offset, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum, Table,
+};
+use crate::math::layout::{CLASSES, Classes, Layout, subsets};
 use crate::math::tensor::AxisMap;
+use faer::Mat;
 use fastrand::Rng;
 use std::ops::Range;
-use std::sync::Arc;
 
 const VECTORS: u32 = 300;
 
@@ -33,6 +35,7 @@ impl Workload {
             load.product(Pool::Totals, &[corner], [outputs.classes; 2], direction, 17, true);
             load.regroup(&inputs, direction);
         }
+        load.links(inputs.classes, outputs.classes);
         load.sum(Pool::Totals, Pool::Totals, false);
         load.sum(Pool::Totals, Pool::Moments, true);
         load.sum(Pool::Moments, Pool::Totals, true);
@@ -90,13 +93,50 @@ impl Workload {
         let table = Table::build(self.dim, offsets.to_vec(), (rows, columns), |moves| {
             move |row, column| entry(moves, row, column)
         });
-        for (block, id) in table.ids().enumerate() {
-            let (height, width) = (rows.size(id.row_class), columns.size(id.column_class));
+        for (offset, (row_class, class)) in table.offsets.iter().flat_map(|offset| {
+            (0..CLASSES).flat_map(move |row| subsets(offset.moves).map(move |odd| (offset, (row, row ^ odd))))
+        }) {
+            let (height, width) = (rows.size(row_class), columns.size(class));
             for (row, column) in (0..height * width).map(|index| (index % height, index / height)) {
-                let given = entry(id.moves, rows.start(id.row_class) + row, columns.start(id.column_class) + column);
-                assert_eq!(table.entry(block, row, column), given, "packing changed an entry");
+                let given = entry(offset.moves, rows.start(row_class) + row, columns.start(class) + column);
+                assert_eq!(
+                    offset.entry(&table.values, (row_class, row), (class, column)),
+                    given,
+                    "packing changed an entry"
+                );
             }
         }
+        self.apply([from, Pool::Totals], table, direction, count, accumulate);
+    }
+
+    /// Both factors of a table, whose links have other classes at each offset and are cut shorter than they are stored.
+    fn links(&mut self, inputs: Classes, outputs: Classes) {
+        let link = |moves: usize, extra: usize| {
+            Classes(std::array::from_fn(|class| {
+                if class & moves == 0 && class < 1 << self.dim { 5 * (moves + class) + extra } else { 0 }
+            }))
+        };
+        let table = |shape: &dyn Fn(usize) -> (Classes, Classes)| {
+            let offset = |moves: usize| {
+                let (rows, columns) = shape(moves);
+                Offset::new(moves, (rows, columns), |row, column| {
+                    let mut random = Rng::with_seed((64 * moves + 8 * row + column) as u64);
+                    Block::new(Mat::from_fn(rows.size(row), columns.size(column), |_, _| random.f64() - 0.5).as_ref())
+                })
+            };
+            Table::new(self.dim, (1..1 << self.dim).map(offset).collect())
+        };
+        let send = table(&|moves| (link(moves, 30), inputs)).with(|offset| offset.shorten(link(offset.moves, 3)));
+        let receive = table(&|moves| (outputs, link(moves, 30)));
+        let mut links = send.offsets.iter().map(|offset| offset.rows);
+        let receive = receive.with(|offset| offset.narrow(links.next().unwrap()));
+        let stride = send.offsets.iter().map(|offset| offset.rows.stride()).max().unwrap();
+        self.shapes[Pool::NearLinks] = PoolShape { vectors: VECTORS as usize, stride, ..PoolShape::default() };
+        self.apply([Pool::Moments, Pool::NearLinks], send, Direction::Scatter, 11, false);
+        self.apply([Pool::NearLinks, Pool::Totals], receive, Direction::Gather, 75, true);
+    }
+
+    fn apply(&mut self, [from, to]: [Pool; 2], table: Table, direction: Direction, count: usize, accumulate: bool) {
         let [low, high] = [0..VECTORS / 2, VECTORS / 2..VECTORS];
         let images = count * table.stencil_size();
         let (singles, stencils) = match direction {
@@ -104,8 +144,8 @@ impl Workload {
             Direction::Scatter => (self.distinct(low, count), self.distinct(high, images)),
         };
         let scales = (0..count).map(|_| 0.5 + self.random.f64()).collect();
-        let product = Product { table: Arc::new(table), direction, singles, stencils, scales, accumulate };
-        self.push("product", from, Pool::Totals, Operation::Product(product));
+        let product = Product { table, direction, singles, stencils, scales, accumulate };
+        self.push("product", from, to, Operation::Product(product));
     }
 
     fn regroup(&mut self, layout: &Layout, direction: Direction) {

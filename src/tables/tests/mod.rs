@@ -5,9 +5,8 @@ mod greens;
 mod quadrature;
 
 use super::assemble::layouts;
-use super::far::{COMPRESS, EXPAND, TRANSLATE};
-use super::store::Built;
-use super::{Recipe, ladder};
+use super::orbit::moves;
+use super::{Bases, Bundle, Factored, Recipe, far, ladder};
 use crate::engine::Table;
 use crate::kernel::{Equation, Green, Outgoing};
 use crate::math::layout::{CLASSES, Classes, Layout, Mode, sign};
@@ -57,47 +56,78 @@ fn subjects(dim: usize) -> Vec<Subject> {
     ]
 }
 
+/// Each subject with a plain table and with a factored one. One of the two is on cubes, whose axes may be swapped.
+fn in_both_forms(dim: usize) -> impl Iterator<Item = (Subject, bool)> {
+    let cubic = move |subject| Subject { sides: [0.25, 0.25, if dim == 3 { 0.25 } else { 0.0 }], ..subject };
+    let shapes = move |index: usize, subject| if index.is_multiple_of(2) { subject } else { cubic(subject) };
+    [false, true].into_iter().flat_map(move |factored| {
+        (usize::from(factored)..).zip(subjects(dim)).map(move |(index, subject)| (shapes(index, subject), factored))
+    })
+}
+
 /// A slot's class, and its place in the class.
 fn locate(classes: &Classes, slot: usize) -> (usize, usize) {
     let class = (0..CLASSES).rfind(|&class| classes.start(class) <= slot).unwrap();
     (class, slot - classes.start(class))
 }
 
-/// T between two slots, for the offset that moves along the axes of `moves`.
-fn entry(table: &Table, moves: usize, row: usize, column: usize) -> f64 {
-    let ((row_class, row), (column_class, column)) = (locate(&table.rows, row), locate(&table.columns, column));
-    let place =
-        table.ids().position(|id| [id.moves, id.row_class, id.column_class] == [moves, row_class, column_class]);
-    place.map_or(0.0, |place| table.entry(place, row, column))
+/// T between two slots.
+fn entry(table: &Table, offset: usize, row: usize, column: usize) -> f64 {
+    let offset = &table.offsets[offset];
+    offset.entry(&table.values, locate(&offset.rows, row), locate(&offset.columns, column))
 }
 
-/// The same for the far tables, through their bases and between children of two families.
-fn far_entry(built: &Built, offset: [usize; 3], row: usize, column: usize) -> f64 {
-    let [compress, translate, expand] = [COMPRESS, TRANSLATE, EXPAND].map(|table| &built.tables[table]);
-    let mask = |holds: fn(usize) -> bool| (0..3).map(|axis| usize::from(holds(offset[axis])) << axis).sum::<usize>();
-    // The source is an upper child, and the target a lower one where the offset is odd.
-    let (moves, target) = (mask(|steps| steps >= 2), mask(|steps| steps % 2 == 1));
-    let weights = |members: &[[u32; 2]], weight: &dyn Fn(usize) -> f64| -> Vec<(usize, usize, f64)> {
-        let all = members.iter().enumerate().map(|(j, &[slot, class])| (j, class as usize, weight(slot as usize)));
-        all.filter(|member| member.2 != 0.0).collect()
+/// Σ left · T · right for a factored table, between weighted slots.
+fn through_links(tables: &Factored, moves: usize, rows: &[(usize, f64)], columns: &[(usize, f64)]) -> f64 {
+    let (Factored { send, receive, .. }, offset) = (tables, moves - 1);
+    let term = |link: usize| {
+        let sent: f64 = columns.iter().map(|&(column, weight)| entry(send, offset, link, column) * weight).sum();
+        sent * rows.iter().map(|&(row, weight)| weight * entry(receive, offset, row, link)).sum::<f64>()
     };
-    let sources = weights(&built.members[0], &|slot| entry(compress, 0, slot, column));
-    let targets = weights(&built.members[1], &|slot| entry(expand, 0, row, slot));
-    let mut sum = 0.0;
-    for (block, id) in translate.ids().enumerate().filter(|(_, id)| id.moves == moves) {
-        for &(i, class, left) in &targets {
-            let line = sources.iter().map(|&(j, _, right)| translate.entry(block, i, j) * right);
-            sum += sign(target & (id.row_class ^ class)) * left * line.sum::<f64>();
-        }
+    (0..send.offsets[offset].rows.stride()).map(term).sum()
+}
+
+fn near_entry(bundle: &Bundle, offset: [usize; 3], row: usize, column: usize) -> f64 {
+    match &bundle.coupling.factored {
+        Some(tables) if offset != [0; 3] => through_links(tables, moves(offset), &[(row, 1.0)], &[(column, 1.0)]),
+        _ => entry(bundle.coupling.plain.as_ref().unwrap(), moves(offset), row, column),
     }
-    sum
+}
+
+/// The same for the far tables, through their bases.
+fn far_entry(bundle: &Bundle, offset: [usize; 3], row: usize, column: usize) -> f64 {
+    let Bases { compress, expand, sources, targets } = bundle.bases.as_ref().unwrap();
+    // Each member's place, class, slot and weight.
+    let weighted = |members: &[[usize; 2]], classes: Classes, weight: &dyn Fn(usize) -> f64| -> Vec<_> {
+        let slots = members.iter().enumerate().map(|(j, &[class, index])| (j, class, classes.start(class) + index));
+        slots.map(|(j, class, slot)| (j, class, slot, weight(slot))).filter(|member| member.3 != 0.0).collect()
+    };
+    let sources = weighted(sources, compress.offsets[0].rows, &|slot| entry(compress, 0, slot, column));
+    let targets = weighted(targets, expand.offsets[0].columns, &|slot| entry(expand, 0, row, slot));
+    let Some(tables) = &bundle.coupling.factored else {
+        let (table, stencil) = (bundle.coupling.plain.as_ref().unwrap(), far::stencil(compress.dim));
+        let index =
+            table.images().position(|images| stencil[images.start] == offset.map(|steps| steps as i64)).unwrap();
+        let pairs = targets.iter().flat_map(|target| sources.iter().map(move |source| (target, source)));
+        return pairs.map(|(target, source)| target.3 * entry(table, index, target.2, source.2) * source.3).sum();
+    };
+    // The source is an upper child, and the target a lower one where the offset is odd.
+    let in_family = |members: &[(usize, usize, usize, f64)], family: Classes, child: usize| -> Vec<(usize, f64)> {
+        let pairs = (0..1 << compress.dim).flat_map(|class| members.iter().map(move |member| (class, member)));
+        pairs
+            .map(|(class, &(j, own, _, weight))| (family.start(class) + j, sign(child & (class ^ own)) * weight))
+            .collect()
+    };
+    let rows = in_family(&targets, tables.receive.offsets[0].rows, moves(offset.map(|steps| steps % 2)));
+    let columns = in_family(&sources, tables.send.offsets[0].columns, 0);
+    through_links(tables, moves(offset.map(|steps| steps / 2)), &rows, &columns)
 }
 
 impl Subject {
     /// Asserts the certificate for the constant modes and some random ones of degree below `order`.
     fn check(
         &self,
-        built: &Built,
+        built: &Bundle,
         order: usize,
         offsets: &[[usize; 3]],
         found: impl Fn([usize; 3], usize, usize) -> f64,
@@ -134,12 +164,12 @@ const QUADRATURE_ROUNDING: f64 = 5e-15;
 
 #[test]
 fn near_tables_keep_their_certificates() {
-    for (dim, order, offsets) in [(2, 12, [[0, 0, 0], [0, 1, 0], [1, 1, 0]]), (3, 7, [[0, 0, 0], [1, 0, 0], [1, 1, 1]])]
+    for (dim, order, offsets) in [(2, 12, [[0, 0, 0], [0, 1, 0], [1, 1, 0]]), (3, 7, [[0, 0, 0], [0, 1, 0], [1, 1, 1]])]
     {
-        for subject in subjects(dim) {
-            let built = Recipe::Near { green: subject.green.clone(), sides: subject.sides, order }.build();
+        for (subject, factored) in in_both_forms(dim) {
+            let built = Recipe::Near { green: subject.green.clone(), sides: subject.sides, order, factored }.build();
             assert!(built.certificate.error_bound < 1e-13, "{:?}", built.certificate);
-            let found = |[x, y, z]: [usize; 3], row, column| entry(&built.tables[0], x + 2 * y + 4 * z, row, column);
+            let found = |offset, row, column| near_entry(&built, offset, row, column);
             subject.check(&built, order, &offsets, found);
         }
     }
@@ -148,9 +178,9 @@ fn near_tables_keep_their_certificates() {
 #[test]
 fn far_tables_keep_their_certificates() {
     for (dim, accuracy) in [(2, 1e-5), (2, 1e-13), (3, 1e-7)] {
-        let offsets = [[2, 0, 0], [0, 2, 1], [3, 1, 2], [2, 2, 2]].map(|[x, y, z]| [x, y, z * (dim - 2)]);
-        for subject in subjects(dim) {
-            let built = Recipe::Far { green: subject.green.clone(), sides: subject.sides, accuracy }.build();
+        let offsets = [[2, 0, 0], [0, 2, 1], [1, 3, 2], [2, 2, 2]].map(|[x, y, z]| [x, y, z * (dim - 2)]);
+        for (subject, factored) in in_both_forms(dim) {
+            let built = Recipe::Far { green: subject.green.clone(), sides: subject.sides, accuracy, factored }.build();
             assert!(built.certificate.error_bound < 1e3 * accuracy, "{:?}", built.certificate);
             let found = |offset, row, column| far_entry(&built, offset, row, column);
             subject.check(&built, built.certificate.order, &offsets, found);
@@ -166,7 +196,7 @@ fn the_ladder_restricts_a_polynomial_and_merging_undoes_it() {
     let apply = |table: &Table, input: &[f64]| {
         let mut output = vec![0.0; input.len()];
         for row in &layout.modes {
-            let term = |column: &Mode| entry(table, 7, row.slot, column.slot) * input[column.slot];
+            let term = |column: &Mode| entry(table, 0, row.slot, column.slot) * input[column.slot];
             output[row.slot] = layout.modes.iter().map(term).sum();
         }
         output

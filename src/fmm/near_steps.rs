@@ -1,0 +1,54 @@
+//! The steps of the near field.
+
+use super::levels::Levels;
+use super::steps::{Builder, Route};
+use crate::engine::{Direction, NONE, Pool};
+use crate::tree::{Key, Kind, stencil};
+
+impl Builder<'_> {
+    /// Sets the totals to the field of each box's neighbours. Two virtual children do not meet, since their leaves do.
+    pub fn near_field(&mut self) {
+        let Self { tree, boxes, levels, .. } = *self;
+        let (dim, offsets) = (tree.lattice.dim(), stencil(tree.lattice.dim()));
+        let targets = &boxes.targets.keys[..boxes.near_targets(dim)];
+        let is_leaf = |key: Key| tree.kind(key) == Kind::Leaf;
+        let virtual_target = |key| if tree.kind(key) == Kind::Absent { boxes.targets.of(key) } else { NONE };
+        let gather = |builder: &Self, key: Key, offsets: &[[i64; 3]]| {
+            let is_real = is_leaf(key);
+            let source = |other| if is_real || is_leaf(other) { boxes.moments.of(other) } else { NONE };
+            builder.stencil_column(
+                key,
+                boxes.targets.of(key),
+                offsets,
+                Direction::Gather,
+                &levels.near[&key.depth],
+                source,
+            )
+        };
+        let route = Route::sets("near", Pool::Moments, Pool::Totals);
+        self.clear("near", Pool::Totals, boxes.leaves.len()..targets.len());
+        for (level, depths) in Levels::distinct(&levels.near) {
+            let served = |key: &Key| depths.contains(&key.depth);
+            if let Some(table) = &level.for_leaves.plain {
+                let (offsets, leaves) = (&offsets[..table.stencil_size()], &targets[..boxes.leaves.len()]);
+                let columns: Vec<_> =
+                    leaves.iter().copied().filter(served).filter_map(|leaf| gather(self, leaf, offsets)).collect();
+                self.product(route, table, Direction::Gather, columns);
+
+                let children = boxes.fine_families.iter().flat_map(|family| family.children(dim));
+                let scatter = |leaf: Key| {
+                    let (single, level) = (boxes.moments.of(leaf), &levels.near[&leaf.depth]);
+                    self.stencil_column(leaf, single, offsets, Direction::Scatter, level, virtual_target)
+                };
+                let columns = children.filter(|key| served(key) && is_leaf(*key)).filter_map(scatter).collect();
+                self.scatter_and_sum(route, Pool::NearSpill, table, columns);
+            }
+            if let Some(tables) = &level.for_leaves.factored {
+                let mut keys: Vec<Key> = targets.iter().copied().filter(served).collect();
+                keys.sort();
+                let columns = keys.into_iter().filter_map(|key| gather(self, key, &offsets[1..])).collect();
+                self.link(route, Pool::NearLinks, self.batch.near, tables, columns);
+            }
+        }
+    }
+}

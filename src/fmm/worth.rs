@@ -1,0 +1,33 @@
+//! Whether factoring a table saves more time than it takes.
+//!
+//! For n inputs it takes time as n³, and saves as n² for each box. A kernel without a length of its own
+//! finds its one table in the cache from then on, so a few seconds are well spent on that.
+
+use super::Scheme;
+
+/// The largest near and far tables that take no more than that.
+const MOST_QUICK_MODES: usize = 1900;
+const MOST_QUICK_RANK: usize = 700;
+
+/// The rank of a smaller near table is not much below its size.
+const LEAST_MODES: usize = 200;
+
+/// Factoring costs a near table a digit, which the tightest tolerances cannot spare.
+const LEAST_ACCURACY: f64 = 3e-16;
+
+/// For a table that serves this many leaves.
+pub fn factoring_near(scheme: &Scheme, leaves: usize) -> bool {
+    let modes = scheme.modes();
+    let is_quick = scheme.green.homogeneity().is_some() && modes <= MOST_QUICK_MODES;
+    scheme.green.dim == 3
+        && modes >= LEAST_MODES
+        && scheme.accuracy >= LEAST_ACCURACY
+        && (is_quick || leaves * scheme.lanes() >= 3 * modes)
+}
+
+/// For a table that serves this many boxes.
+pub fn factoring_far(scheme: &Scheme, boxes: usize) -> bool {
+    let rank = scheme.far_rank();
+    let is_quick = scheme.green.homogeneity().is_some() && rank <= MOST_QUICK_RANK;
+    scheme.green.dim == 2 || is_quick || boxes * scheme.lanes() >= 6 * rank
+}

@@ -1,0 +1,66 @@
+//! The tables that one recipe makes.
+
+use super::factored::Factored;
+use crate::engine::Table;
+use serde::{Deserialize, Serialize};
+
+/// A leaf that resolves its source has coefficients that fall by at least this much with each degree.
+pub const LEAF_DECAY: f64 = 0.5;
+
+/// How a table was made, and how good it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Certificate {
+    pub route: String,
+    pub gaussians: usize,
+    /// It covers total degrees below this.
+    pub order: usize,
+    /// The size of a far table's basis.
+    pub rank: Option<usize>,
+    /// On each entry's error, as a share of the kernel's response over the box.
+    pub error_bound: f64,
+}
+
+/// The operator between boxes: the sum of its two parts.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Coupling {
+    pub plain: Option<Table>,
+    pub factored: Option<Factored>,
+}
+
+/// The maps into the far field's basis and out of it, each with its members' classes and places there.
+#[derive(Serialize, Deserialize)]
+pub struct Bases {
+    pub compress: Table,
+    pub expand: Table,
+    pub sources: Vec<[usize; 2]>,
+    pub targets: Vec<[usize; 2]>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Bundle {
+    /// None for the near field, and for a far field that is negligible.
+    pub bases: Option<Bases>,
+    pub coupling: Coupling,
+    /// How large each input of the coupling can be, if the boxes' coefficients fall by `LEAF_DECAY`.
+    pub weights: Vec<f64>,
+    pub certificate: Certificate,
+    pub from_cache: bool,
+}
+
+impl Bundle {
+    pub fn tables(&mut self) -> impl Iterator<Item = &mut Table> {
+        let bases = self.bases.iter_mut().flat_map(|bases| [&mut bases.compress, &mut bases.expand]);
+        let factors = self.coupling.factored.iter_mut().flat_map(|tables| [&mut tables.send, &mut tables.receive]);
+        bases.chain(&mut self.coupling.plain).chain(factors)
+    }
+
+    /// The coupling without the entries that are below `cut` for sources that are leaves, and the norm of those.
+    pub fn for_leaves(&self, cut: f64) -> (Coupling, f64) {
+        let (Coupling { plain, factored }, mut lost) = (&self.coupling, 0.0);
+        let plain =
+            plain.as_ref().map(|table| table.with(|offset| lost += offset.trim(&table.values, &self.weights, cut)));
+        let (factored, more) = factored.as_ref().map(|tables| tables.trimmed(&self.weights, cut)).unzip();
+        (Coupling { plain, factored }, (lost + more.unwrap_or_default()).sqrt())
+    }
+}
