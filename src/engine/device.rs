@@ -112,6 +112,7 @@ impl<'a> DeviceEngine<'a> {
     fn prepare(&mut self, step: &Step) -> Result<Vec<Launch>> {
         match &step.operation {
             Operation::Product(product) => self.product(step, product),
+            Operation::Ladder(_) => unreachable!("a device gets the ladder as a table"),
             Operation::Regroup(regroup) => Ok(vec![self.regroup(step, regroup)?]),
             Operation::Sum(sum) => Ok(vec![self.sum(step, sum)?]),
             Operation::Nodal(nodal) => Ok(vec![self.nodal(step, nodal)?]),

@@ -57,6 +57,10 @@ impl HostEngine {
                     self.product(product, (from, to), sources, targets)
                 });
             }
+            Operation::Ladder(ladder) => {
+                let (sources, targets) = sides(ladder.direction, &ladder.parents, &ladder.children);
+                self.borrow(step, sources, targets, |sources, targets| ladder.run(sources, targets));
+            }
             Operation::Regroup(step_data) => {
                 let (sources, targets) = sides(step_data.direction, &step_data.families, &step_data.children);
                 let family = if step_data.direction == Direction::Gather { to } else { from };

@@ -1,6 +1,6 @@
 //! The steps of a planned operator, as index lists over pools of vectors.
 
-use super::Table;
+use super::{Ladder, Table};
 use crate::math::layout::{CLASSES, Classes};
 use crate::math::tensor::AxisMap;
 use std::ops::{Index, IndexMut, Range};
@@ -30,6 +30,8 @@ pub enum Pool {
     FarSpill,
     /// The compressed locals of siblings, as one vector.
     FamilyLocals,
+    /// The field that a leaf receives in place of a family.
+    CoarseTotals,
     /// The far field in the compressed basis.
     CompressedLocals,
     /// Legendre coefficients of the field of everything past a parent's neighbours.
@@ -45,7 +47,7 @@ pub enum Pool {
 }
 
 impl Pool {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
         Self::Source,
         Self::Moments,
         Self::ParentMoments,
@@ -56,6 +58,7 @@ impl Pool {
         Self::FarLinks,
         Self::FarSpill,
         Self::FamilyLocals,
+        Self::CoarseTotals,
         Self::CompressedLocals,
         Self::Locals,
         Self::NearLinks,
@@ -182,6 +185,7 @@ pub struct Nodal {
 
 pub enum Operation {
     Product(Product),
+    Ladder(Ladder),
     Regroup(Regroup),
     Sum(Sum),
     Nodal(Nodal),
@@ -205,6 +209,7 @@ impl Step {
             Operation::Nodal(nodal) => {
                 2.0 * (nodal.vectors * nodal.slots.len() * nodal.map.dim * nodal.map.order) as f64
             }
+            Operation::Ladder(ladder) => ladder.flops(),
             Operation::Regroup(_) | Operation::Sum(_) => 0.0,
         }
     }
@@ -212,6 +217,7 @@ impl Step {
     pub fn is_empty(&self) -> bool {
         match &self.operation {
             Operation::Product(product) => product.singles.is_empty(),
+            Operation::Ladder(ladder) => ladder.parents.is_empty(),
             Operation::Regroup(regroup) => regroup.families.is_empty(),
             Operation::Sum(sum) => sum.targets.is_empty(),
             Operation::Nodal(nodal) => nodal.vectors == 0,

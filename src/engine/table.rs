@@ -98,6 +98,18 @@ impl Offset {
         lost
     }
 
+    /// One block, as far as its strips reach.
+    pub fn matrix(&self, values: &[f64], row_class: usize, column_class: usize) -> Mat<f64> {
+        let strips = self.strips(row_class, column_class);
+        let width = strips.iter().map(|strip| strip.column + strip.depth).max().unwrap_or_default();
+        let mut matrix = Mat::zeros(self.rows.size(row_class), width);
+        for (strip, k) in strips.iter().flat_map(|strip| (0..strip.depth).map(move |k| (strip, k))) {
+            let line = &values[strip.offset + k * strip.stride..][..strip.height];
+            matrix.col_as_slice_mut(strip.column + k)[strip.row..][..strip.height].copy_from_slice(line);
+        }
+        matrix
+    }
+
     /// The entry between two classes' members.
     #[cfg(test)]
     pub fn entry(

@@ -1,8 +1,10 @@
 //! The steps of the near field.
 
 use super::levels::Levels;
+use super::links::Ends;
 use super::steps::{Builder, Route};
 use crate::engine::{Direction, NONE, Pool};
+use crate::tables::Factored;
 use crate::tree::{Key, Kind, stencil};
 
 impl Builder<'_> {
@@ -43,11 +45,11 @@ impl Builder<'_> {
                 let columns = children.filter(|key| served(key) && is_leaf(*key)).filter_map(scatter).collect();
                 self.scatter_and_sum(route, Pool::NearSpill, table, columns);
             }
-            if let Some(tables) = &level.for_leaves.factored {
+            if let Some(Factored { send, receive, .. }) = &level.for_leaves.factored {
                 let mut keys: Vec<Key> = targets.iter().copied().filter(served).collect();
                 keys.sort();
                 let columns = keys.into_iter().filter_map(|key| gather(self, key, &offsets[1..])).collect();
-                self.link(route, Pool::NearLinks, self.batch.near, tables, columns);
+                self.link(&[Ends { route, send, receive }], Pool::NearLinks, self.engines.near_batch, columns);
             }
         }
     }

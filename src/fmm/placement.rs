@@ -10,25 +10,27 @@ pub const COEFFICIENTS: [Pool; 5] =
     [Pool::Moments, Pool::ParentMoments, Pool::CompressedLocals, Pool::Locals, Pool::Totals];
 
 /// The columns that keep a CPU thread busy.
-const COLUMNS_PER_THREAD: usize = 288;
+const COLUMNS_PER_THREAD: usize = 432;
 
 /// A GPU takes a column for so many bytes of its memory, up to a number that fills any.
 const GPU_BYTES_PER_COLUMN: u64 = 4 << 20;
 const MOST_GPU_COLUMNS: usize = 16384;
 
-/// How many vectors receive their links at a time.
+/// What a plan must know of the engines that will run it.
 #[derive(Clone, Copy)]
-pub struct Batch {
-    pub near: usize,
-    pub far: usize,
+pub struct Engines {
+    pub far_field: FarField,
+    /// How many vectors receive their links at a time.
+    pub near_batch: usize,
+    pub far_batch: usize,
 }
 
-impl Batch {
+impl Engines {
     pub fn new(machine: &Machine) -> Self {
-        let (info, host) = (&machine.device.info, COLUMNS_PER_THREAD * machine.threads);
+        let (info, host, far_field) = (&machine.device.info, COLUMNS_PER_THREAD * machine.threads, machine.far_field);
         let on_gpu = ((info.global_memory / GPU_BYTES_PER_COLUMN) as usize).clamp(COLUMNS_PER_THREAD, MOST_GPU_COLUMNS);
-        let near = if info.is_cpu() { host } else { on_gpu };
-        Self { near, far: if machine.far_field == FarField::Device { near } else { host } }
+        let near_batch = if info.is_cpu() { host } else { on_gpu };
+        Self { far_field, near_batch, far_batch: if far_field == FarField::Device { near_batch } else { host } }
     }
 }
 

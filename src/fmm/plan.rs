@@ -1,10 +1,10 @@
 //! One rank's whole operator, as lists. Making it allocates no field data.
 
 use super::Scheme;
-use super::boxes::{Boxes, Slots};
+use super::boxes::Boxes;
 use super::halo::Halo;
 use super::levels::Levels;
-use super::placement::Batch;
+use super::placement::Engines;
 use super::spectrum::Spectrum;
 use super::steps::{Builder, Column, Route};
 use crate::Result;
@@ -12,7 +12,7 @@ use crate::engine::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, S
 use crate::machine::Machine;
 use crate::math::layout::Layout;
 use crate::math::tensor::AxisMap;
-use crate::tables::{Store, ladder};
+use crate::tables::Store;
 use crate::tree::{Key, Partition, Tree};
 use std::sync::Arc;
 
@@ -78,7 +78,7 @@ impl Plan {
             boxes: &boxes,
             levels: &levels,
             lanes: scheme.lanes(),
-            batch: Batch::new(machine),
+            engines: Engines::new(machine),
             shapes,
             steps,
         };
@@ -148,54 +148,31 @@ pub fn stages(builder: &mut Builder, layouts: [&Layout; 4], halos: &[Halo]) -> V
     builder.reserve(Pool::Totals, boxes.near_targets(dim), outputs.classes);
     let mut steps = Vec::new();
     let mut close = |stage, builder: &mut Builder| steps.extend(builder.take().into_iter().map(|step| (stage, step)));
-    let merge = ladder::merge(parent_inputs);
 
     nodal(builder, inputs, Route::sets("nodes", Pool::Source, Pool::Moments));
-    upward(builder, &merge, &boxes.own_parents);
+    builder.upward([parent_inputs, inputs], &boxes.own_parents);
     halos.iter().zip([&boxes.moments, &boxes.parents]).for_each(|(halo, slots)| halo.pack(builder, slots));
     close(Stage::Upward, builder);
 
-    upward(builder, &merge, &boxes.shared);
-    if !boxes.coarse_sources.is_empty() {
-        let (route, split) = (Route::sets("upward", Pool::Moments, Pool::Moments), ladder::split(inputs));
-        builder.ladder(route, &split, Direction::Scatter, [&boxes.moments; 2], &boxes.coarse_sources);
-    }
+    builder.upward([parent_inputs, inputs], &boxes.shared);
+    let route = Route::sets("upward", Pool::Moments, Pool::Moments);
+    builder.climb(route, Direction::Scatter, [inputs; 2], [&boxes.moments; 2], [&boxes.coarse_sources[..]]);
     close(Stage::Shared, builder);
 
     builder.near_field();
     close(Stage::Near, builder);
 
-    builder.far_field();
+    builder.far_field([inputs, outputs]);
     add_constant(builder, [inputs, parent_inputs], local_outputs);
     close(Stage::Far, builder);
 
-    downward(builder, &ladder::split(local_outputs));
+    builder.downward([local_outputs, outputs]);
     builder.expand_leaves();
-    if !boxes.coarse_targets.is_empty() {
-        let (route, merge) = (Route::adds("downward", Pool::Totals, Pool::Totals), ladder::merge(outputs));
-        builder.ladder(route, &merge, Direction::Gather, [&boxes.targets; 2], &boxes.coarse_targets);
-    }
+    let route = Route::adds("downward", Pool::Totals, Pool::Totals);
+    builder.climb(route, Direction::Gather, [outputs; 2], [&boxes.targets; 2], [&boxes.coarse_targets[..]]);
     nodal(builder, outputs, Route::sets("nodes", Pool::Totals, Pool::Field));
     close(Stage::Downward, builder);
     steps
-}
-
-fn by_depth(keys: &[Key]) -> impl DoubleEndedIterator<Item = &[Key]> {
-    keys.chunk_by(|a, b| a.depth == b.depth)
-}
-
-/// The moments of some parents, which are listed deepest first: from their leaves, then from the rest.
-fn upward(builder: &mut Builder, merge: &Table, parents: &[Key]) {
-    let (boxes, from_leaves) =
-        (builder.boxes, merge.with(|offset| offset.narrow(builder.shapes[Pool::Moments].classes)));
-    let leafless = parents.iter().filter(|parent| !parent.children(merge.dim).any(|child| boxes.moments.has(child)));
-    builder.clear("upward", Pool::ParentMoments, leafless.map(|&parent| boxes.parents.of(parent) as usize));
-    let route = Route::sets("upward", Pool::Moments, Pool::ParentMoments);
-    builder.ladder(route, &from_leaves, Direction::Gather, [&boxes.parents, &boxes.moments], parents);
-    for parents in by_depth(parents) {
-        let route = Route::adds("upward", Pool::ParentMoments, Pool::ParentMoments);
-        builder.ladder(route, merge, Direction::Gather, [&boxes.parents; 2], parents);
-    }
 }
 
 /// The field of the kernel's constant, from the mean of f over the topmost box to that of its local.
@@ -215,29 +192,6 @@ fn add_constant(builder: &mut Builder, [inputs, parent_inputs]: [&Layout; 2], ou
     let scale = builder.tree.lattice.sides(0)[..inputs.dim].iter().product();
     let column = Column { single: boxes.locals.of(Key::TOP), stencil: vec![slots.of(Key::TOP)], scale };
     builder.product(Route::adds("far", pool, Pool::Locals), &table, Direction::Gather, [column]);
-}
-
-/// Passes the locals down to the parents, and from there to the leaves' totals.
-fn downward(builder: &mut Builder, split: &Table) {
-    let (boxes, ancestors) = (builder.boxes, builder.boxes.ancestors(split.dim));
-    let [mut parents, mut leaves] = <[Slots; 2]>::default();
-    parents.extend(ancestors.iter().copied());
-    leaves.extend(builder.tree.leaves[boxes.leaves.clone()].iter().copied());
-    let (own, shared) = ancestors.split_at(boxes.own_parents.len());
-    for keys in by_depth(shared).rev().chain(by_depth(own).rev()) {
-        builder.ladder(
-            Route::adds("downward", Pool::Locals, Pool::Locals),
-            split,
-            Direction::Scatter,
-            [&parents; 2],
-            keys,
-        );
-    }
-    let route = Route::adds("downward", Pool::Locals, Pool::Totals);
-    let to_leaves = split.with(|offset| offset.shorten(builder.shapes[Pool::Totals].classes));
-    builder.ladder(route, &to_leaves, Direction::Scatter, [&parents, &leaves], ancestors);
-    let with_series = boxes.locals.keys[ancestors.len()..].iter();
-    builder.sum(route, with_series.map(|&leaf| (leaves.of(leaf), vec![boxes.locals.of(leaf)])));
 }
 
 fn nodal(builder: &mut Builder, layout: &Layout, route: Route) {

@@ -1,8 +1,8 @@
 //! Turns lists of boxes into the engine's steps.
 
-use super::boxes::{Boxes, Slots};
+use super::boxes::Boxes;
 use super::levels::{Level, Levels};
-use super::placement::Batch;
+use super::placement::Engines;
 use crate::engine::{Direction, NONE, Operation, Pool, PoolShape, Pools, Product, Step, Sum, Table};
 use crate::math::layout::Classes;
 use crate::tree::{Key, Tree};
@@ -56,8 +56,7 @@ pub struct Builder<'a> {
     pub levels: &'a Levels,
     /// Each box has this many consecutive vectors in a pool.
     pub lanes: usize,
-    /// How many columns send their links at a time.
-    pub batch: Batch,
+    pub engines: Engines,
     pub shapes: Pools<PoolShape>,
     pub steps: Vec<Step>,
 }
@@ -103,6 +102,19 @@ impl Builder<'_> {
         self.push(route, Operation::Product(product));
     }
 
+    /// One product for the columns that need every offset, and one for each offset for the others.
+    /// A gather must add to its targets.
+    pub fn by_offsets(&mut self, route: Route, table: &Table, direction: Direction, columns: Vec<Column>) {
+        let needs_all =
+            |column: &Column| table.images().all(|images| column.stencil[images].iter().any(|&slot| slot != NONE));
+        let (whole, partial): (Vec<_>, Vec<_>) = columns.into_iter().partition(needs_all);
+        self.product(route, table, direction, whole);
+        for (offset, images) in table.images().enumerate().filter(|_| !partial.is_empty()) {
+            let parts = partial.iter().map(|column| column.part(images.clone())).filter(Column::is_needed);
+            self.product(route, &table.only(offset), direction, parts);
+        }
+    }
+
     pub fn sum(&mut self, route: Route, rows: impl IntoIterator<Item = (u32, Vec<u32>)>) {
         let (mut sum, lanes) = (Sum { accumulate: route.accumulate, ..Sum::default() }, self.lanes as u32);
         for (target, sources) in rows {
@@ -115,25 +127,6 @@ impl Builder<'_> {
     /// Zeroes some vectors of a pool.
     pub fn clear(&mut self, phase: &'static str, pool: Pool, slots: impl IntoIterator<Item = usize>) {
         self.sum(Route::sets(phase, pool, pool), slots.into_iter().map(|slot| (slot as u32, Vec::new())));
-    }
-
-    /// A ladder's table between boxes and their children, each among their own slots. A box with no
-    /// child there is left out.
-    pub fn ladder(
-        &mut self,
-        route: Route,
-        table: &Table,
-        direction: Direction,
-        [slots, child_slots]: [&Slots; 2],
-        parents: &[Key],
-    ) {
-        let dim = self.tree.lattice.dim();
-        let column = |&parent: &Key| Column {
-            single: slots.of(parent),
-            stencil: parent.children(dim).map(|child| child_slots.of(child)).collect(),
-            scale: 1.0,
-        };
-        self.product(route, table, direction, parents.iter().map(column).filter(Column::is_needed));
     }
 
     /// A scatter whose columns may share targets. Each result goes to a vector of its own in
@@ -152,16 +145,7 @@ impl Builder<'_> {
                 batch.push(column);
             }
             self.reserve(spill, used as usize, classes);
-            // Few columns have targets at every offset.
-            for (offset, images) in table.images().enumerate() {
-                let parts = batch.iter().map(|column| column.part(images.clone())).filter(Column::is_needed);
-                self.product(
-                    Route::sets(route.phase, route.from, spill),
-                    &table.only(offset),
-                    Direction::Scatter,
-                    parts,
-                );
-            }
+            self.by_offsets(Route::sets(route.phase, route.from, spill), table, Direction::Scatter, batch);
             self.sum(Route::adds(route.phase, spill, route.to), sums);
         }
     }

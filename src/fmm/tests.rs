@@ -6,12 +6,13 @@
 use super::boxes::Boxes;
 use super::halo::Halo;
 use super::levels::{Level, Levels};
-use super::placement::Batch;
+use super::placement::Engines;
 use super::plan::{Stage, stages};
-use super::steps::Builder;
+use super::steps::{Builder, Route};
 use crate::engine::tests::plain;
-use crate::engine::{Block, Offset, Pool, PoolShape, Pools, Step, Table};
+use crate::engine::{Block, Direction, HostEngine, Offset, Pool, PoolShape, Pools, Step, Table};
 use crate::kernel::Equation;
+use crate::machine::FarField;
 use crate::math::layout::{Classes, Layout, sign, subsets};
 use crate::tables::{Bases, Bundle, Coupling, Factored, Recipe, far};
 use crate::tree::tests::random_tree;
@@ -142,7 +143,7 @@ fn apply(tree: &Tree, weights: &[f64], levels: &Levels, density: &[f64]) -> Vec<
             boxes,
             levels,
             lanes,
-            batch: Batch { near: 50, far: 7 },
+            engines: Engines { far_field: FarField::Device, near_batch: 50, far_batch: 7 },
             shapes: Pools::default(),
             steps: Vec::new(),
         };
@@ -217,4 +218,43 @@ fn every_pair_of_leaves_interacts_exactly_once() {
         interfaces += usize::from(tree.leaves.iter().any(|&leaf| tree.is_at_interface(leaf, &offsets)));
     }
     assert!(interfaces > 100, "too few of the trees are adaptive");
+}
+
+#[test]
+fn the_ladder_by_axes_matches_its_table() {
+    let mut random = Rng::with_seed(5);
+    for trial in 0..40 {
+        let tree = rougher_tree(&mut random);
+        let (dim, levels) = (tree.lattice.dim(), counting_levels(&tree, &mut random));
+        let boxes = Boxes::new(&tree, &Partition::new(&tree, &[1.0]), 0, None);
+        let [parent, child] = [(); 2].map(|()| Layout::new(dim, random.usize(1..8), &[1, 2]));
+        let (direction, from, to) = [
+            (Direction::Gather, Pool::Moments, Pool::ParentMoments),
+            (Direction::Scatter, Pool::ParentMoments, Pool::Moments),
+        ][trial % 2];
+        let [by_axes, by_table] = [FarField::Host, FarField::Device].map(|far_field| {
+            let (engines, shapes, steps) =
+                (Engines { far_field, near_batch: 1, far_batch: 1 }, Pools::default(), Vec::new());
+            let mut builder = Builder { tree: &tree, boxes: &boxes, levels: &levels, lanes: 2, engines, shapes, steps };
+            builder.reserve(Pool::Moments, boxes.moments.len(), child.classes);
+            builder.reserve(Pool::ParentMoments, boxes.parents.len(), parent.classes);
+            let route = Route { phase: "ladder", from, to, accumulate: trial % 4 < 2 };
+            builder.climb(
+                route,
+                direction,
+                [&parent, &child],
+                [&boxes.parents, &boxes.moments],
+                [&boxes.own_parents[..]],
+            );
+            let engine = HostEngine::new(&builder.shapes, builder.steps.iter());
+            for pool in [from, to] {
+                engine.write(pool, |values| {
+                    values.iter_mut().zip(1..).for_each(|(value, n)| *value = f64::from(n).sin())
+                });
+            }
+            builder.steps.iter().for_each(|step| engine.run(step));
+            engine.view(to).to_vec()
+        });
+        assert!(by_axes.iter().zip(&by_table).all(|(a, b)| (a - b).abs() < 1e-12), "trial {trial}");
+    }
 }

@@ -5,7 +5,7 @@
 
 use super::Scheme;
 
-/// The largest near and far tables that take no more than that.
+/// The largest near and far tables that take no more than that. A near table's rank grows with the components.
 const MOST_QUICK_MODES: usize = 1900;
 const MOST_QUICK_RANK: usize = 700;
 
@@ -18,7 +18,7 @@ const LEAST_ACCURACY: f64 = 3e-16;
 /// For a table that serves this many leaves.
 pub fn factoring_near(scheme: &Scheme, leaves: usize) -> bool {
     let modes = scheme.modes();
-    let is_quick = scheme.green.homogeneity().is_some() && modes <= MOST_QUICK_MODES;
+    let is_quick = scheme.green.homogeneity().is_some() && modes * scheme.green.inputs.len() <= MOST_QUICK_MODES;
     scheme.green.dim == 3
         && modes >= LEAST_MODES
         && scheme.accuracy >= LEAST_ACCURACY

@@ -21,6 +21,7 @@ use std::time::Instant;
 
 /// The tables' accuracy in the first pass, over the tolerance of a field and of a gradient. It is
 /// enough for a field that is a tenth of what its source could cause, so that one pass usually does.
+/// The components of f share it.
 const FIRST_ACCURACY: [f64; 2] = [7e-4, 1e-5];
 
 /// A field below this share of what its source could cause is zero to rounding.
@@ -71,7 +72,9 @@ impl<'m> Solver<'m> {
         let (dim, demands) = (problem.domain.dim, Demand::all(problem, settings));
         let chosen = super::order::first_order(settings.tolerance);
         let order = settings.order.or(source.fixed_leaves().map(|(_, order)| order)).unwrap_or(chosen);
-        let wanted = |demand: &Demand| demand.tolerance * FIRST_ACCURACY[usize::from(demand.is_gradient())];
+        let wanted = |demand: &Demand| {
+            demand.tolerance * FIRST_ACCURACY[usize::from(demand.is_gradient())] / demand.green.inputs.len() as f64
+        };
         let accuracy = demands.iter().map(wanted).fold(f64::MAX, f64::min);
 
         let mut lattice = Lattice::choose(problem.domain, problem.periodic, source.voxels());

@@ -89,11 +89,6 @@ impl Factored {
         }
         (trimmed, lost)
     }
-
-    /// The length of the longest link.
-    pub fn link_stride(&self) -> usize {
-        self.send.offsets.iter().map(|offset| offset.rows.stride()).max().unwrap_or_default()
-    }
 }
 
 /// The classes that a link has, for an offset that moves along the axes of `moves`.

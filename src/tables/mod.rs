@@ -5,6 +5,7 @@ mod basis;
 mod blocks;
 mod bundle;
 mod children;
+mod coarse;
 mod factored;
 mod family;
 pub mod far;
@@ -18,5 +19,6 @@ mod swap;
 mod tests;
 
 pub use bundle::{Bases, Bundle, Coupling, LEAF_DECAY};
+pub use coarse::Coarse;
 pub use factored::Factored;
 pub use store::{Recipe, Store};

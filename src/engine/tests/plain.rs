@@ -28,6 +28,7 @@ pub fn run(step: &Step, shapes: &Pools<PoolShape>, pools: &mut Pools<Vec<f64>>) 
     let sides = Sides { input, from: shapes[step.from], output: &mut pools[step.to], to: shapes[step.to] };
     match &step.operation {
         Operation::Product(step) => product(step, sides),
+        Operation::Ladder(_) => unreachable!("its definition is the product with its table"),
         Operation::Regroup(step) => regroup(step, sides),
         Operation::Sum(step) => sum(step, sides),
         Operation::Nodal(step) => nodal(step, sides),

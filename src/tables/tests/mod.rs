@@ -192,7 +192,7 @@ fn far_tables_keep_their_certificates() {
 fn the_ladder_restricts_a_polynomial_and_merging_undoes_it() {
     use crate::math::polynomial::{PointBasis, contract};
     let (layout, mut random) = (Layout::new(3, 6, &[0]), fastrand::Rng::with_seed(9));
-    let (split, merge) = (ladder::split(&layout), ladder::merge(&layout));
+    let (split, merge) = (ladder::split(&layout, &layout), ladder::merge(&layout, &layout));
     let apply = |table: &Table, input: &[f64]| {
         let mut output = vec![0.0; input.len()];
         for row in &layout.modes {

@@ -1,0 +1,156 @@
+//! Between boxes and their children, one axis at a time. On a CPU that takes a twentieth of a table's flops.
+
+use super::host_product::Sources;
+use super::{Direction, NONE};
+use crate::math::layout::{Layout, Mode};
+use crate::math::legendre::restriction;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// The columns that go through the passes together, as the lanes of vectors.
+const LANES: usize = 8;
+type Lanes = [f64; LANES];
+
+/// Restricts a polynomial along one axis, to the even and the odd part of its two halves. Their sum
+/// is the upper half, and their difference the lower.
+pub struct Pass {
+    /// The length of the whole, and of each half.
+    lengths: [usize; 2],
+    /// A place in the whole, one in the two parts, and the share of the one in the other.
+    terms: Vec<(u32, u32, f64)>,
+}
+
+impl Pass {
+    /// From a parent's slots to its children's. The last axis comes first, so that they end in mirror order.
+    pub fn all(parent: &Layout, child: &Layout) -> Arc<[Self]> {
+        let (order, upper_half) = (parent.order, restriction(parent.order, 0.5, 0.5));
+        let (mut modes, mut length) = (parent.modes.clone(), parent.stride());
+        let pass = |axis: usize| {
+            let kept = modes.iter().filter(|mode| mode.powers[axis..].iter().sum::<usize>() < child.order);
+            let place = |(index, mode): (usize, &Mode)| Mode {
+                slot: if axis == 0 { child.slot(mode.component, mode.powers) } else { index },
+                ..*mode
+            };
+            let halves: Vec<Mode> = kept.enumerate().map(place).collect();
+            let slots: FxHashMap<_, _> = halves.iter().map(|mode| ((mode.component, mode.powers), mode.slot)).collect();
+            let (half, mut terms) = (if axis == 0 { child.stride() } else { halves.len() }, Vec::new());
+            for &Mode { component, powers, slot } in &modes {
+                for power in 0..=powers[axis] {
+                    let lower = std::array::from_fn(|other| if other == axis { power } else { powers[other] });
+                    let place = slots.get(&(component, lower)).map(|place| (powers[axis] - power) % 2 * half + place);
+                    terms.extend(
+                        place.map(|place| (slot as u32, place as u32, upper_half[power * order + powers[axis]])),
+                    );
+                }
+            }
+            modes = halves;
+            Self { lengths: [std::mem::replace(&mut length, half), half], terms }
+        };
+        (0..parent.dim).rev().map(pass).collect()
+    }
+
+    #[inline(always)]
+    fn split(&self, whole: &[Lanes], halves: &mut [Lanes]) {
+        halves.fill([0.0; LANES]);
+        for &(from, to, share) in &self.terms {
+            add(&mut halves[to as usize], share, &whole[from as usize]);
+        }
+        butterflies(halves);
+    }
+
+    #[inline(always)]
+    fn merge(&self, halves: &mut [Lanes], whole: &mut [Lanes]) {
+        whole.fill([0.0; LANES]);
+        butterflies(halves);
+        for &(to, from, share) in &self.terms {
+            add(&mut whole[to as usize], 0.5 * share, &halves[from as usize]);
+        }
+    }
+}
+
+#[inline(always)]
+fn add(sum: &mut Lanes, factor: f64, values: &Lanes) {
+    *sum = std::array::from_fn(|lane| sum[lane] + factor * values[lane]);
+}
+
+#[inline(always)]
+fn butterflies(halves: &mut [Lanes]) {
+    let values = halves.as_flattened_mut();
+    let (first, second) = values.split_at_mut(values.len() / 2);
+    for (a, b) in first.iter_mut().zip(second) {
+        (*a, *b) = (*a + *b, *a - *b);
+    }
+}
+
+/// A scatter restricts each parent to its children, and a gather projects theirs onto it. Only the host runs it.
+pub struct Ladder {
+    pub passes: Arc<[Pass]>,
+    pub direction: Direction,
+    pub parents: Vec<u32>,
+    pub children: Vec<u32>,
+    pub accumulate: bool,
+}
+
+impl Ladder {
+    pub fn flops(&self) -> f64 {
+        let terms = self.passes.iter().enumerate().map(|(level, pass)| pass.terms.len() << level);
+        2.0 * (terms.sum::<usize>() * self.parents.len()) as f64
+    }
+
+    pub(super) fn run(&self, sources: Sources, mut targets: Vec<&mut [f64]>) {
+        let (siblings, reach) = (1 << self.passes.len(), targets.len() / self.parents.len());
+        let length =
+            self.passes.iter().enumerate().map(|(level, pass)| pass.lengths[0].max(2 * pass.lengths[1]) << level).max();
+        let arrays = || [(); 2].map(|()| vec![[0.0; LANES]; length.unwrap_or_default()]);
+        let inputs = match self.direction {
+            Direction::Gather => self.children.par_chunks(LANES * siblings),
+            Direction::Scatter => self.parents.par_chunks(LANES),
+        };
+        inputs.zip(targets.par_chunks_mut(LANES * reach)).for_each_init(
+            arrays,
+            |[values, spare], (inputs, targets)| {
+                let (count, outputs) =
+                    (siblings / reach, targets.iter().map(|target| target.len()).max().unwrap_or_default());
+                for (index, part) in values.chunks_exact_mut(sources.stride).take(count).enumerate() {
+                    for (lane, &input) in inputs[index..].iter().step_by(count).enumerate() {
+                        match input {
+                            NONE => part.iter_mut().for_each(|lanes| lanes[lane] = 0.0),
+                            _ => {
+                                part.iter_mut().zip(sources.get(input)).for_each(|(lanes, &value)| lanes[lane] = value)
+                            }
+                        }
+                    }
+                }
+                pulp::Arch::new().dispatch(
+                    #[inline(always)]
+                    || self.transform(values, spare),
+                );
+                for (index, part) in values.chunks_exact(outputs).take(reach).enumerate() {
+                    for (lane, target) in targets[index..].iter_mut().step_by(reach).enumerate() {
+                        for (entry, lanes) in target.iter_mut().zip(part) {
+                            *entry = lanes[lane] + if self.accumulate { *entry } else { 0.0 };
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn transform(&self, values: &mut Vec<Lanes>, spare: &mut Vec<Lanes>) {
+        let splits = self.direction == Direction::Scatter;
+        for step in 0..self.passes.len() {
+            let level = if splits { step } else { self.passes.len() - 1 - step };
+            let pass @ &Pass { lengths: [whole, half], .. } = &self.passes[level];
+            for copy in 0..1 << level {
+                let (whole, halves) = (copy * whole..(copy + 1) * whole, 2 * copy * half..2 * (copy + 1) * half);
+                match splits {
+                    true => pass.split(&values[whole], &mut spare[halves]),
+                    false => pass.merge(&mut values[halves], &mut spare[whole]),
+                }
+            }
+            std::mem::swap(values, spare);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The far field between families of siblings, and the leaves that stand in for them.
+
+use super::boxes::Slots;
+use super::links::Ends;
+use super::steps::{Builder, Column, Route};
+use crate::engine::{Direction, NONE, Operation, Pool, Regroup};
+use crate::math::layout::{Classes, Layout};
+use crate::tables::{Bases, Coarse, Factored};
+use crate::tree::{Key, Kind, stencil};
+
+/// The kinds of box that have links.
+const KINDS: u32 = 2;
+const FAMILY: u32 = 0;
+const LEAF: u32 = 1;
+
+impl Builder<'_> {
+    /// From the multipoles of `children` to compressed locals and coarse totals. `tables` are for sources
+    /// without grandchildren, and for the others. Two leaves do not meet here.
+    pub fn between_families(
+        &mut self,
+        tables: [&Factored; 2],
+        bases: &Bases,
+        [inputs, outputs]: [&Layout; 2],
+        depths: &[u32],
+        children: &Slots,
+    ) {
+        let Self { tree, boxes, levels, .. } = *self;
+        let (dim, offsets) = (tree.lattice.dim(), &stencil(tree.lattice.dim())[1..]);
+        let served = |key: &Key| depths.contains(&(key.depth + 1));
+        let [mut sources, mut targets] = <[Slots; 2]>::default();
+        sources
+            .extend(boxes.source_families.iter().copied().filter(|key| served(key) && tree.kind(*key) == Kind::Parent));
+        targets.extend(boxes.ancestors(dim).iter().copied().filter(served));
+        self.reserve(Pool::FamilyMultipoles, sources.len(), Classes::default());
+        self.reserve(Pool::FamilyLocals, targets.len(), Classes::default());
+        self.regroup(
+            Route::sets("compress", Pool::Multipoles, Pool::FamilyMultipoles),
+            &bases.sources,
+            [&sources, children],
+        );
+
+        let number = |slot: u32, kind: u32| if slot == NONE { NONE } else { KINDS * slot + kind };
+        let families = targets.keys.iter().zip(0..).map(|(&key, slot)| (key, number(slot, FAMILY)));
+        let leaves = boxes.coarse_targets.iter().zip(0..).map(|(&key, slot)| (key, number(slot, LEAF)));
+        let mut all: Vec<(Key, u32)> = families.chain(leaves.filter(|(key, _)| served(key))).collect();
+        all.sort();
+        let column = |(key, target): (Key, u32)| {
+            let source = |other| match sources.of(other) {
+                NONE if target % KINDS == FAMILY && tree.kind(other) == Kind::Leaf => {
+                    number(boxes.moments.of(other), LEAF)
+                }
+                slot => number(slot, FAMILY),
+            };
+            self.stencil_column(key, target, offsets, Direction::Gather, &levels.far[&(key.depth + 1)], source)
+        };
+        let columns: Vec<Column> = all.into_iter().filter_map(column).collect();
+        let has_parents = |family: &Key| family.children(dim).any(|child| boxes.parents.has(child));
+        let has_parents: Vec<bool> = sources.keys.iter().map(has_parents).collect();
+        let is_deep = |source: u32| source % KINDS == FAMILY && has_parents[(source / KINDS) as usize];
+
+        let any_leaves = boxes.coarse_sources.iter().chain(&boxes.coarse_targets).any(served);
+        let coarse = any_leaves.then(|| (Coarse::of_sources(inputs, bases), Coarse::of_targets(outputs, bases)));
+        self.clear("far", Pool::FamilyLocals, 0..targets.len());
+        for (Factored { send, receive, .. }, deep) in tables.into_iter().zip([false, true]) {
+            let source = |&source: &u32| if source != NONE && is_deep(source) == deep { source } else { NONE };
+            let own = |column: &Column| Column { stencil: column.stencil.iter().map(source).collect(), ..*column };
+            let columns: Vec<Column> = columns.iter().map(own).filter(Column::is_needed).collect();
+            let has_leaves = columns.iter().any(|column| column.single % KINDS == LEAF);
+            let sent = coarse.as_ref().filter(|_| !deep).map(|(sources, _)| sources.send(send));
+            let received = coarse.as_ref().filter(|_| has_leaves).map(|(_, targets)| targets.receive(receive));
+            let kinds = [
+                Ends { route: Route::adds("far", Pool::FamilyMultipoles, Pool::FamilyLocals), send, receive },
+                Ends {
+                    route: Route::adds("far", Pool::Moments, Pool::CoarseTotals),
+                    send: sent.as_ref().unwrap_or(send),
+                    receive: received.as_ref().unwrap_or(receive),
+                },
+            ];
+            self.link(&kinds, Pool::FarLinks, self.engines.far_batch, columns);
+        }
+        self.regroup(
+            Route::sets("expand", Pool::FamilyLocals, Pool::CompressedLocals),
+            &bases.targets,
+            [&targets, &boxes.targets],
+        );
+    }
+
+    /// `members` are the basis's, each as its class and its place there.
+    fn regroup(&mut self, route: Route, members: &[[usize; 2]], [parents, children]: [&Slots; 2]) {
+        let (direction, classes) = match route.from {
+            Pool::Multipoles => (Direction::Gather, self.shapes[route.from].classes),
+            _ => (Direction::Scatter, self.shapes[route.to].classes),
+        };
+        let moved = |&[class, index]: &[usize; 2]| [(classes.start(class) + index) as u32, class as u32];
+        let mut regroup = Regroup {
+            direction,
+            members: members.iter().map(moved).collect(),
+            families: Vec::new(),
+            children: Vec::new(),
+        };
+        for (slot, parent) in (0..).zip(&parents.keys) {
+            let slots: Vec<u32> = parent.children(self.tree.lattice.dim()).map(|child| children.of(child)).collect();
+            regroup.families.extend(self.vectors(&[slot]));
+            regroup.children.extend(self.vectors(&slots));
+        }
+        self.push(route, Operation::Regroup(regroup));
+    }
+}
