@@ -57,7 +57,8 @@ impl<'m> Plan<'m> {
         if dim == 2 && [lower[2], upper[2]] != [0.0; 2] {
             return Err(Error::Input("the domain is 2D, so its corners must have z = 0".into()));
         }
-        Self::new(machine, problem, settings, source, &[]).map_err(|refusal| refusal.error)
+        Self::new(machine, problem, &Settings { reused: true, ..settings.clone() }, source, &[])
+            .map_err(|refusal| refusal.error)
     }
 
     /// Adapts a tree to a density and its fields, and computes those fields.

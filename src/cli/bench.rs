@@ -25,7 +25,8 @@ pub struct Arguments {
 }
 
 pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
-    let job = Job::start(comm, &arguments.case)?;
+    let mut job = Job::start(comm, &arguments.case)?;
+    job.case.settings.reused = true;
     if job.machine.is_auto {
         return Err(Error::Input(
             "bench does not time a device that was left to `auto`; name one in [backend-opencl] \

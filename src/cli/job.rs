@@ -7,7 +7,7 @@ use crate::io::result::ResultWriter;
 use crate::io::staged::check_destination;
 use crate::machine::Machine;
 use crate::shutdown::Temporary;
-use crate::solve::{self, Forecast, TargetPoints};
+use crate::solve::{self, Forecast, Refusal, Report, TargetPoints};
 use crate::{Error, Plan, Result};
 use sha2::{Digest, Sha256};
 use std::ffi::OsStr;
@@ -82,16 +82,19 @@ impl Job {
     pub fn solve(&self, open: &OpenCase, provenance: &mut Provenance) -> Result<Plan<'_>> {
         let targets: Vec<_> = open.targets.iter().map(|set| set as &dyn TargetPoints).collect();
         let (settings, source) = (&self.case.settings, &*open.source.source);
-        match Plan::new(&self.machine, &open.problem, settings, source, &targets) {
-            Ok(plan) => {
-                provenance.report = plan.solution.report().clone();
-                Ok(plan)
-            }
-            Err(refusal) => {
-                provenance.report = *refusal.report;
-                Err(self.locate(refusal.error))
-            }
-        }
+        let outcome = Plan::new(&self.machine, &open.problem, settings, source, &targets);
+        self.keep_report(outcome, |plan| plan.solution.report(), provenance)
+    }
+
+    /// Puts the report of a solution or of a refusal into the provenance.
+    pub fn keep_report<T>(
+        &self,
+        outcome: std::result::Result<T, Refusal>,
+        report: fn(&T) -> &Report,
+        provenance: &mut Provenance,
+    ) -> Result<T> {
+        provenance.report = outcome.as_ref().map_or_else(|refusal| &*refusal.report, report).clone();
+        outcome.map_err(|refusal| self.locate(refusal.error))
     }
 
     /// Builds the source's tree, and predicts the memory for a solve.

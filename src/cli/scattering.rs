@@ -39,16 +39,8 @@ impl Job {
         provenance: &mut Provenance,
     ) -> Result<Scattered<'a>> {
         let solve = |task: &Task, record: &mut Record| scatter::solve(&self.machine, task, checkpoint, record);
-        match self.with_task(open, scattering, provenance, solve) {
-            Ok(scattered) => {
-                provenance.report = scattered.solution.report().clone();
-                Ok(scattered)
-            }
-            Err(refusal) => {
-                provenance.report = *refusal.report;
-                Err(self.locate(refusal.error))
-            }
-        }
+        let outcome = self.with_task(open, scattering, provenance, solve);
+        self.keep_report(outcome, |scattered| scattered.solution.report(), provenance)
     }
 
     /// Builds the medium's tree, and predicts the memory for a solve.

@@ -17,6 +17,8 @@ pub struct Scheme {
     pub leaf_accuracy: f64,
     /// Whether values have an imaginary part.
     pub complex: bool,
+    /// Whether the operator will be applied many times.
+    pub reused: bool,
 }
 
 impl Scheme {
@@ -34,6 +36,7 @@ impl Scheme {
             order,
             accuracy,
             leaf_accuracy: ENTRY_SHARE * accuracy,
+            reused: false,
         }
     }
 

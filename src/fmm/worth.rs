@@ -15,6 +15,17 @@ const LEAST_MODES: usize = 200;
 /// Factoring costs a near table a digit, which the tightest tolerances cannot spare.
 const LEAST_ACCURACY: f64 = 3e-16;
 
+/// The vectors that a near and a far table must meet to pay, for each of their inputs.
+const NEAR_PAYBACK: usize = 15;
+const FAR_PAYBACK: usize = 25;
+
+/// The applications of an operator that is reused.
+const MANY_CALLS: usize = 64;
+
+fn vectors(scheme: &Scheme, boxes: usize) -> usize {
+    boxes * scheme.lanes() * if scheme.reused { MANY_CALLS } else { 1 }
+}
+
 /// For a table that serves this many leaves.
 pub fn factoring_near(scheme: &Scheme, leaves: usize) -> bool {
     let modes = scheme.modes();
@@ -22,12 +33,12 @@ pub fn factoring_near(scheme: &Scheme, leaves: usize) -> bool {
     scheme.green.dim == 3
         && modes >= LEAST_MODES
         && scheme.accuracy >= LEAST_ACCURACY
-        && (is_quick || leaves * scheme.lanes() >= 3 * modes)
+        && (is_quick || vectors(scheme, leaves) >= NEAR_PAYBACK * modes)
 }
 
 /// For a table that serves this many boxes.
 pub fn factoring_far(scheme: &Scheme, boxes: usize) -> bool {
     let rank = scheme.far_rank();
     let is_quick = scheme.green.homogeneity().is_some() && rank <= MOST_QUICK_RANK;
-    scheme.green.dim == 2 || is_quick || boxes * scheme.lanes() >= 6 * rank
+    scheme.green.dim == 2 || is_quick || vectors(scheme, boxes) >= FAR_PAYBACK * rank
 }

@@ -148,11 +148,11 @@ impl Green {
         parities.iter().flat_map(|&flips| std::iter::repeat_n(flips, copies)).collect()
     }
 
-    /// Whether swapping source and target transposes the tables.
+    /// Whether swapping source and target transposes the complex tables.
     pub fn is_symmetric(&self) -> bool {
         let mirrored = |term: &Term| Term { output: term.input, input: term.output, ..*term };
         let paired = |term: &Term| term.derivatives().is_multiple_of(2) && self.terms.contains(&mirrored(term));
-        self.inputs == self.outputs && !self.mixes_parts() && self.terms.iter().all(paired)
+        self.inputs == self.outputs && self.terms.iter().all(paired)
     }
 
     /// The power of a box's size by which its tables scale, if one table serves all levels.

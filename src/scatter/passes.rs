@@ -9,7 +9,7 @@ use super::system::{System, Wave};
 use super::{Scattered, Task, incident};
 use crate::fmm::{Plan, Scheme};
 use crate::machine::Machine;
-use crate::solve::{Applied, Forecast, Need, Refusal, Report, Solution, Solver};
+use crate::solve::{Applied, Forecast, Need, Refusal, Report, Settings, Solution, Solver};
 use crate::tree::{Key, Kind, Tree};
 use crate::{Error, Result};
 use indicatif::DecimalBytes;
@@ -74,7 +74,8 @@ pub fn solve<'a>(
 }
 
 fn begin<'m>(machine: &'m Machine, task: &Task) -> Result<Solver<'m>> {
-    let mut solver = Solver::new(machine, task.problem, task.settings, task.contrast, task.targets)?;
+    let settings = Settings { reused: true, ..task.settings.clone() };
+    let mut solver = Solver::new(machine, task.problem, &settings, task.contrast, task.targets)?;
     solver.schemes[0].complex = true;
     incident::check_targets(machine, task)?;
     Ok(solver)

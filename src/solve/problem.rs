@@ -39,6 +39,9 @@ pub struct Settings {
     pub min_level: u32,
     /// The level of the finest leaves.
     pub max_level: u32,
+    /// Whether the operator will be applied many times, which pays for tables that take longer to prepare.
+    #[serde(skip)]
+    pub(crate) reused: bool,
 }
 
 /// The highest order of the leaves.
@@ -62,7 +65,7 @@ fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { tolerance: 1e-6, order: None, min_level: 0, max_level: 30 }
+        Self { tolerance: 1e-6, order: None, min_level: 0, max_level: 30, reused: false }
     }
 }
 
@@ -73,7 +76,7 @@ impl Settings {
     }
 
     fn validate(&self) -> Result<()> {
-        let Self { tolerance, order, min_level, max_level } = *self;
+        let Self { tolerance, order, min_level, max_level, .. } = *self;
         if 0.0 < tolerance && tolerance < 1e-12 {
             return Err(Error::Refused(format!(
                 "solver.tolerance is {tolerance:e}, past what rounding allows; the least is 1e-12"

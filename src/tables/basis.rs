@@ -4,7 +4,7 @@ use super::orbit::Orbit;
 use super::swap::Swap;
 use crate::engine::{Block, Offset, Table};
 use crate::math::layout::{CLASSES, Classes, Layout, swapped_mask};
-use faer::{Mat, MatRef};
+use faer::{Mat, MatRef, Scale};
 use rayon::prelude::*;
 
 /// What is smaller than this share of the cut is not worth keeping track of.
@@ -20,6 +20,7 @@ pub struct Member {
     excess: f64,
 }
 
+#[derive(Clone)]
 pub struct Basis {
     layout: Layout,
     pub classes: Classes,
@@ -86,6 +87,16 @@ impl Basis {
         let dropped = (0..CLASSES).flat_map(values).filter(|&&value| value <= cut);
         let dropped = dropped.map(|value| value * value).sum::<f64>().sqrt();
         Self { vectors: vectors.collect(), layout, classes, members, places, dropped }
+    }
+
+    /// For a layout whose components are real and imaginary parts in turn.
+    pub fn conjugate(&self) -> Self {
+        let mut basis = self.clone();
+        for (class, vectors) in basis.vectors.iter_mut().enumerate() {
+            let rows = vectors.row_iter_mut().zip(self.layout.class(class));
+            rows.filter(|(_, mode)| mode.component % 2 == 1).for_each(|(mut row, _)| row *= Scale(-1.0));
+        }
+        basis
     }
 
     /// The vectors of one class, in as many of its modes as a lower order has.

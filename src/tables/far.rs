@@ -94,6 +94,8 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> B
             (dense.transpose().to_owned(), columns)
         })
     });
+    // The transpose of a complex number's real matrix is that of its conjugate.
+    let sources = sources.or_else(|| green.mixes_parts().then(|| targets.conjugate()));
     let sources = sources.as_ref().unwrap_or(&targets);
     bundle.certificate.error_bound += (targets.dropped + sources.dropped) / green.response(size);
     if targets.members.is_empty() || sources.members.is_empty() {

@@ -93,6 +93,7 @@ pub struct SolverTable {
 impl SolverTable {
     pub fn settings(&self, document: &Document) -> Result<Settings> {
         Ok(Settings {
+            reused: false,
             tolerance: self.tolerance.map_or(1e-6, |tolerance| tolerance.0),
             order: count(self.order, "solver.order", document)?,
             min_level: count(self.min_level, "solver.min-level", document)?.unwrap_or(0),
