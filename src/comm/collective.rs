@@ -45,7 +45,7 @@ impl Comm {
         let mut received: Vec<Vec<T>> = counts.iter().map(|&n| vec![T::zeroed(); n as usize]).collect();
         let sends: Vec<_> = parts.iter().map(Vec::as_slice).enumerate().collect();
         let mut receives: Vec<_> = received.iter_mut().map(Vec::as_mut_slice).enumerate().collect();
-        self.transfer(super::messages::ALL_TO_ALL, &sends, &mut receives, || ());
+        self.transfer(super::messages::ALL_TO_ALL, &sends, &mut receives);
         received
     }
 

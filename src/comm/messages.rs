@@ -14,36 +14,24 @@ pub const ALL_TO_ALL: Tag = 3;
 impl Comm {
     /// Sends items to another rank, and may wait until it calls `receive`.
     pub fn send<T: Pod>(&self, to: usize, items: &[T]) {
-        self.transfer(SINGLE, &[(to, &[items.len() as u64][..])], &mut [], || ());
-        self.transfer(SINGLE, &[(to, items)], &mut [], || ());
+        self.transfer(SINGLE, &[(to, &[items.len() as u64][..])], &mut []);
+        self.transfer(SINGLE, &[(to, items)], &mut []);
     }
 
     pub fn receive<T: Pod>(&self, from: usize) -> Vec<T> {
         let mut count = [0u64];
-        self.transfer(SINGLE, &[], &mut [(from, &mut count[..])], || ());
+        self.transfer(SINGLE, &[], &mut [(from, &mut count[..])]);
         let mut items = vec![T::zeroed(); count[0] as usize];
-        self.transfer(SINGLE, &[], &mut [(from, &mut items[..])], || ());
+        self.transfer(SINGLE, &[], &mut [(from, &mut items[..])]);
         items
     }
 
-    /// Sends and receives values, whose numbers both sides know, while `meanwhile` runs.
-    /// Messages between the same two ranks are matched in order.
-    pub fn exchange<R>(
-        &self,
-        sends: &[(usize, &[f64])],
-        receives: &mut [(usize, &mut [f64])],
-        meanwhile: impl FnOnce() -> R,
-    ) -> R {
-        self.transfer(EXCHANGE, sends, receives, meanwhile)
+    /// Sends and receives values, whose numbers both sides know. Messages between the same two ranks are matched in order.
+    pub fn exchange(&self, sends: &[(usize, &[f64])], receives: &mut [(usize, &mut [f64])]) {
+        self.transfer(EXCHANGE, sends, receives);
     }
 
-    pub(super) fn transfer<T: Pod, R>(
-        &self,
-        tag: Tag,
-        sends: &[(usize, &[T])],
-        receives: &mut [(usize, &mut [T])],
-        meanwhile: impl FnOnce() -> R,
-    ) -> R {
+    pub(super) fn transfer<T: Pod>(&self, tag: Tag, sends: &[(usize, &[T])], receives: &mut [(usize, &mut [T])]) {
         scope(|scope| {
             let mut requests = Vec::new();
             for (from, items) in receives {
@@ -57,9 +45,7 @@ impl Comm {
                     requests.push(self.process(to).immediate_send_with_tag(scope, piece, tag));
                 }
             }
-            let result = meanwhile();
             wait_for_messages(requests);
-            result
-        })
+        });
     }
 }

@@ -81,7 +81,7 @@ fn check_messages(comm: &Comm) {
     let due = letter(previous, rank);
     let mut inbox = vec![0.0; due.len()];
     let sends = [(next, &letter(rank, next)[..])];
-    assert_eq!(comm.exchange(&sends, &mut [(previous, &mut inbox)], || comm.max(rank as f64)), 2.0);
+    comm.exchange(&sends, &mut [(previous, &mut inbox)]);
     assert_eq!(inbox, due);
     match rank {
         0 => (1..3).for_each(|from| assert_eq!(comm.receive::<f64>(from), letter(from, 0))),

@@ -3,30 +3,44 @@
 use super::Device;
 use crate::{Error, Result};
 use bytemuck::Pod;
-use opencl3::memory::{self, CL_MEM_READ_WRITE, ClMem};
+use opencl3::memory::{self, CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR, ClMem};
 use opencl3::types::{CL_BLOCKING, cl_mem};
+use std::ptr::null_mut;
 
 /// An array on the device.
 pub struct Buffer<T> {
     memory: memory::Buffer<T>,
     len: usize,
+    /// What keeps the host's memory alive, for a buffer that lies in it.
+    owner: Option<Box<dyn Send + Sync>>,
 }
 
 impl<T: Pod> Buffer<T> {
     /// An array of zeros. OpenCL has no empty buffers, so it has at least one item.
     pub fn zeros(device: &Device, len: usize) -> Result<Self> {
-        let mut buffer = Self::allocate(device, len)?;
+        let mut buffer = Self::allocate(device, len, null_mut())?;
         buffer.clear(device)?;
         Ok(buffer)
     }
 
     pub fn from_slice(device: &Device, items: &[T]) -> Result<Self> {
-        let mut buffer = Self::allocate(device, items.len())?;
+        let mut buffer = Self::allocate(device, items.len(), null_mut())?;
         buffer.write(device, 0, items)?;
         Ok(buffer)
     }
 
-    fn allocate(device: &Device, len: usize) -> Result<Self> {
+    /// An array that a CPU device uses where it is. `write` and `read` of the same items then copy nothing.
+    ///
+    /// # Safety
+    /// The items must stay in place while `owner` lives, and the buffer must outlive the commands that use it.
+    pub unsafe fn in_place(device: &Device, items: &[T], owner: impl Send + Sync + 'static) -> Result<Self> {
+        let place = if items.is_empty() { null_mut() } else { items.as_ptr().cast_mut() };
+        let mut buffer = Self::allocate(device, items.len(), place)?;
+        buffer.owner = Some(Box::new(owner));
+        Ok(buffer)
+    }
+
+    fn allocate(device: &Device, len: usize, place: *mut T) -> Result<Self> {
         let (len, limit) = (len.max(1), device.info.max_allocation);
         let bytes = len * size_of::<T>();
         if bytes as u64 > limit {
@@ -36,9 +50,10 @@ impl<T: Pod> Buffer<T> {
                 device.info.name
             )));
         }
-        // SAFETY: there is no host pointer.
-        let memory = unsafe { memory::Buffer::create(&device.context, CL_MEM_READ_WRITE, len, std::ptr::null_mut()) }?;
-        Ok(Self { memory, len })
+        let flags = CL_MEM_READ_WRITE | if place.is_null() { 0 } else { CL_MEM_USE_HOST_PTR };
+        // SAFETY: only `in_place` gives a place, and its caller vouches for it.
+        let memory = unsafe { memory::Buffer::create(&device.context, flags, len, place.cast()) }?;
+        Ok(Self { memory, len, owner: None })
     }
 
     pub fn bytes(&self) -> usize {

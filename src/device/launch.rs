@@ -61,6 +61,6 @@ impl Launch {
         self.enqueue(device)?;
         // SAFETY: as above.
         unsafe { self.kernel.set_arg(0, &self.items) }?;
-        Ok(device.queue.finish()?)
+        device.finish()
     }
 }

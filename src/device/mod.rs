@@ -30,6 +30,13 @@ pub struct Device {
     workshop: Arc<pocl::Workshop>,
 }
 
+impl Device {
+    /// Waits for the commands that are queued.
+    pub fn finish(&self) -> crate::Result<()> {
+        Ok(self.queue.finish()?)
+    }
+}
+
 impl Drop for Device {
     /// Commands in flight may still need PoCL's folder.
     fn drop(&mut self) {

@@ -1,7 +1,10 @@
 //! Runs steps on the rank's OpenCL device.
 
+use super::aligned::{Aligned, Shared};
 use super::device_pool::DevicePool;
-use super::{Direction, Flavour, NONE, Nodal, Operation, Pool, PoolShape, Pools, Regroup, Step, Sum, Table};
+use super::{
+    Direction, Flavour, HostEngine, NONE, Nodal, Operation, Pool, PoolShape, Pools, Regroup, Step, Sum, Table,
+};
 use crate::Result;
 use crate::device::{Buffer, CacheState, Device, Launch};
 use opencl3::program::Program;
@@ -46,26 +49,45 @@ fn program_for(
     (split, source, options)
 }
 
+/// On a CPU the values stay where they are, which saves a copy and keeps their huge pages.
+fn buffer_of(device: &Device, values: Shared) -> Result<Buffer<f64>> {
+    match device.info.is_cpu() {
+        // SAFETY: shared values never move, and the engine waits for its commands before it drops.
+        true => unsafe { Buffer::in_place(device, &values, values.clone()) },
+        false => Buffer::from_slice(device, &values),
+    }
+}
+
+impl Drop for DeviceEngine<'_> {
+    fn drop(&mut self) {
+        let _ = self.device.finish();
+    }
+}
+
 impl<'a> DeviceEngine<'a> {
-    /// Prepares `steps`, which `run` then knows by their place here.
-    pub fn new(device: &'a Device, threads: usize, shapes: &Pools<PoolShape>, steps: &[&Step]) -> Result<Self> {
-        let flavour = Flavour::choose(&device.info)?;
+    /// Prepares `steps`, which `run` then knows by their place here. For a CPU, `host` must have the same pools.
+    pub fn new(device: &'a Device, host: &HostEngine, shapes: &Pools<PoolShape>, steps: &[&Step]) -> Result<Self> {
+        let (flavour, threads) = (Flavour::choose(&device.info)?, host.threads());
         let (started, (split, source, options)) = (Instant::now(), program_for(device, flavour, shapes, steps));
         let (program, compile_cache) = device.program(&source, &options)?;
         let compile_seconds = started.elapsed().as_secs_f64();
 
         let (mut pools, mut tables) = (Pools::<DevicePool>::default(), FxHashMap::default());
         for pool in Pool::ALL {
-            pools[pool] = DevicePool::new(device, shapes[pool])?;
+            pools[pool] = DevicePool::new(device, shapes[pool], host, pool)?;
         }
         for step in steps {
             let Operation::Product(product) = &step.operation else { continue };
             if let Entry::Vacant(entry) = tables.entry(product.table.values.as_ptr().addr()) {
-                entry.insert(Buffer::from_slice(device, &product.table.values)?);
+                entry.insert(buffer_of(device, product.table.values.clone())?);
             }
         }
         let [first, second] = super::device_product::scratch_sizes(&device.info, flavour, threads, shapes, steps);
-        let scratch = [Buffer::zeros(device, first)?, Buffer::zeros(device, second)?];
+        let scratch = |len| match device.info.is_cpu() {
+            true => buffer_of(device, Aligned::zeros(len).share(len)),
+            false => Buffer::zeros(device, len),
+        };
+        let scratch = [scratch(first)?, scratch(second)?];
         let (indices, factors, launches) = Default::default();
         let mut engine = Self {
             device,
@@ -183,7 +205,7 @@ impl<'a> DeviceEngine<'a> {
     }
 
     pub fn finish(&self) -> Result<()> {
-        Ok(self.device.queue.finish()?)
+        self.device.finish()
     }
 
     pub fn write(&mut self, pool: Pool, first: usize, values: &[f64]) -> Result<()> {

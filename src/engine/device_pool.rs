@@ -1,6 +1,6 @@
 //! A pool on the device, split into buffers no larger than the device allows.
 
-use super::PoolShape;
+use super::{HostEngine, Pool, PoolShape};
 use crate::device::{Buffer, Device, Launch};
 use crate::{Error, Result};
 use std::ops::Range;
@@ -29,7 +29,8 @@ impl DevicePool {
         shape.vectors.div_ceil(1 << Self::shift(device, shape)).max(1)
     }
 
-    pub fn new(device: &Device, shape: PoolShape) -> Result<Self> {
+    /// A CPU device works in the host's pool.
+    pub fn new(device: &Device, shape: PoolShape, host: &HostEngine, pool: Pool) -> Result<Self> {
         let (shift, count) = (Self::shift(device, shape), Self::buffers(device, shape));
         if count > MOST_BUFFERS {
             return Err(Error::Refused(format!(
@@ -39,8 +40,14 @@ impl DevicePool {
                 count.div_ceil(MOST_BUFFERS)
             )));
         }
-        let buffer =
-            |index: usize| Buffer::zeros(device, (shape.vectors - (index << shift)).min(1 << shift) * shape.stride);
+        let buffer = |index: usize| {
+            let span = shape.span(index << shift..shape.vectors.min((index + 1) << shift));
+            match device.info.is_cpu() {
+                // SAFETY: a pool is never resized, and the engine waits for its commands before it drops.
+                true => unsafe { Buffer::in_place(device, &host.view(pool)[span], host.pools[pool].clone()) },
+                false => Buffer::zeros(device, span.len()),
+            }
+        };
         Ok(Self { shape, shift, buffers: (0..count).map(buffer).collect::<Result<_>>()? })
     }
 

@@ -8,12 +8,12 @@ use crate::math::layout::{Classes, sign};
 use crate::math::simd::lanes;
 use crate::math::tensor::{ABSENT, Triangular};
 use rayon::prelude::*;
-use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 /// The host's pools. Steps that write different pools may run at once.
 pub struct HostEngine {
     shapes: Pools<PoolShape>,
-    pools: Pools<RwLock<Aligned>>,
+    pub(super) pools: Pools<Arc<RwLock<Aligned>>>,
     zeros: Vec<f64>,
     /// One for each thread.
     scratch: Vec<Mutex<Aligned>>,
@@ -22,9 +22,9 @@ pub struct HostEngine {
 impl HostEngine {
     /// Allocates the pools, and the scratch memory that `steps` need.
     pub fn new<'a>(shapes: &Pools<PoolShape>, steps: impl Iterator<Item = &'a Step>) -> Self {
-        let mut pools = Pools::<RwLock<Aligned>>::default();
+        let mut pools = Pools::default();
         for pool in Pool::ALL {
-            pools[pool] = RwLock::new(Aligned::zeros(shapes[pool].len()));
+            pools[pool] = Arc::new(RwLock::new(Aligned::zeros(shapes[pool].len())));
         }
         let mut scratch = 0;
         for step in steps {
@@ -38,6 +38,10 @@ impl HostEngine {
             threads.map(|_| Mutex::new(Aligned::zeros(scratch))),
         );
         Self { shapes: shapes.clone(), pools, zeros, scratch: scratch.collect() }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.scratch.len()
     }
 
     pub fn view(&self, pool: Pool) -> RwLockReadGuard<'_, Aligned> {
@@ -111,7 +115,7 @@ impl HostEngine {
         mut targets: Vec<&mut [f64]>,
     ) {
         let (schedule, count) = (&Schedule::new(product, from, to), product.singles.len());
-        let (width, reach) = (panel_width(count, self.scratch.len(), lanes()), targets.len() / count);
+        let (width, reach) = (panel_width(count, self.threads(), lanes()), targets.len() / count);
         let panels = targets.par_chunks_mut(width * reach).enumerate().with_max_len(1);
         panels.for_each(|(panel, targets)| {
             let columns = panel * width..count.min((panel + 1) * width);

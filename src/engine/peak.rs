@@ -59,7 +59,5 @@ pub fn device(device: &Device, threads: usize) -> Result<f64> {
     let launch = Launch::new(&program, "peak", steps, [groups, 1], [flavour.group_size(), 1])?.buffer(&output)?;
     // A warp's 32 lanes share an instruction of rows × 8 × 4 multiply-adds.
     let per_chain = if rows > 0 { rows } else { lanes };
-    best_rate((2 * items * steps * CHAINS * per_chain) as f64, || {
-        launch.enqueue(device).and_then(|()| Ok(device.queue.finish()?))
-    })
+    best_rate((2 * items * steps * CHAINS * per_chain) as f64, || launch.enqueue(device).and_then(|()| device.finish()))
 }

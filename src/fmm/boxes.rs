@@ -49,16 +49,17 @@ pub struct Boxes {
     /// The leaves and the parents whose moments come from another rank: by rank, in Morton order.
     pub ghost_leaves: Vec<(usize, Key)>,
     pub ghost_parents: Vec<(usize, Key)>,
-    /// The leaves, own or not, whose virtual children are sources here.
-    pub coarse_sources: Vec<Key>,
+    /// The own leaves and the ghosts whose virtual children are sources here.
+    pub coarse_sources: [Vec<Key>; 2],
     /// The own leaves whose virtual children are targets.
     pub coarse_targets: Vec<Key>,
     /// The parents that touch one of `coarse_targets`.
     pub fine_families: Vec<Key>,
     /// The boxes whose children, real or virtual, are sources of the far field here.
     pub source_families: Vec<Key>,
-    /// Own leaves, ghost leaves, virtual children.
+    /// Own leaves, their virtual children, ghost leaves, theirs.
     pub moments: Slots,
+    pub first_ghost: usize,
     /// Ghost parents, own parents, shared boxes.
     pub parents: Slots,
     /// Own leaves, their virtual children, their ancestors.
@@ -98,8 +99,9 @@ impl Boxes {
         let roots = tree.leaves[leaves.clone()].iter().filter(|leaf| leaf.depth == lattice.root_depth);
         needed.extend(roots.flat_map(|&root| neighbours(root)));
         let source_families = sorted(source_families);
-        let coarse_sources: Vec<Key> =
-            source_families.iter().copied().filter(|&key| tree.kind(key) == Kind::Leaf).collect();
+        let coarse_sources = source_families.iter().copied().filter(|&key| tree.kind(key) == Kind::Leaf);
+        let (own, others): (Vec<_>, _) = coarse_sources.partition(|&leaf| leaves.contains(&tree.range(leaf).start));
+        let coarse_sources = [own, others];
         for &family in &source_families {
             match tree.kind(family) {
                 Kind::Parent => needed.extend(children(family)),
@@ -126,8 +128,10 @@ impl Boxes {
 
         let ([mut moments, mut targets, mut locals], coarse_targets) =
             (<[Slots; 3]>::default(), sorted(coarse_targets));
-        moments.extend(tree.leaves[leaves.clone()].iter().copied().chain(ghost_leaves.iter().map(|&(_, key)| key)));
-        moments.extend(coarse_sources.iter().flat_map(|leaf| leaf.children(dim)));
+        let [own, others] = coarse_sources.each_ref().map(|leaves| leaves.iter().flat_map(|leaf| leaf.children(dim)));
+        moments.extend(tree.leaves[leaves.clone()].iter().copied().chain(own));
+        let first_ghost = moments.len();
+        moments.extend(ghost_leaves.iter().map(|&(_, key)| key).chain(others));
         let mut parents = Slots::default();
         parents.extend(ghost_parents.iter().map(|(_, key)| key).chain(&own_parents).chain(&shared).copied());
         targets.extend(tree.leaves[leaves.clone()].iter().copied());
@@ -148,6 +152,7 @@ impl Boxes {
             fine_families,
             source_families,
             moments,
+            first_ghost,
             targets,
             locals,
         }

@@ -58,7 +58,7 @@ impl Builder<'_> {
         let has_parents: Vec<bool> = sources.keys.iter().map(has_parents).collect();
         let is_deep = |source: u32| source % KINDS == FAMILY && has_parents[(source / KINDS) as usize];
 
-        let any_leaves = boxes.coarse_sources.iter().chain(&boxes.coarse_targets).any(served);
+        let any_leaves = boxes.coarse_sources.iter().flatten().chain(&boxes.coarse_targets).any(served);
         let coarse = any_leaves.then(|| (Coarse::of_sources(inputs, bases), Coarse::of_targets(outputs, bases)));
         self.clear("far", Pool::FamilyLocals, 0..targets.len());
         for (Factored { send, receive, .. }, deep) in tables.into_iter().zip([false, true]) {
@@ -76,7 +76,7 @@ impl Builder<'_> {
                     receive: received.as_ref().unwrap_or(receive),
                 },
             ];
-            self.link(&kinds, Pool::FarLinks, self.engines.far_batch, columns);
+            self.link(&kinds, Pool::FarLinks, self.engines.far_batch, columns, 0);
         }
         self.regroup(
             Route::sets("expand", Pool::FamilyLocals, Pool::CompressedLocals),

@@ -51,6 +51,6 @@ impl Halo {
             sends.extend(outbox.split_off(..wanted.len() * per_box).map(|part| (rank, part)));
             receives.extend(inbox.split_off_mut(..count * per_box).map(|part| (rank, part)));
         }
-        comm.exchange(&sends, &mut receives, || ());
+        comm.exchange(&sends, &mut receives);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::steps::{Builder, Column, Route};
 use crate::engine::{Direction, NONE, Pool, PoolShape, Table};
+use std::ops::Range;
 
 /// How one kind of box sends and receives. With n kinds, box i of kind k has the number n·i + k.
 pub struct Ends<'a> {
@@ -10,10 +11,18 @@ pub struct Ends<'a> {
     pub receive: &'a Table,
 }
 
+/// The fewest equal pieces of at most `most` items.
+fn evenly(whole: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> {
+    let pieces = whole.len().div_ceil(most);
+    let end = move |piece: usize| whole.start + piece * whole.len() / pieces;
+    (0..pieces).map(move |piece| end(piece)..end(piece + 1))
+}
+
 impl Builder<'_> {
     /// Adds what a gather over `targets` would. They receive in batches, and a source sends all its
     /// links before the first batch that needs one. So few links wait in `pool` if the targets are in Morton order.
-    pub fn link(&mut self, kinds: &[Ends], pool: Pool, batch: usize, mut targets: Vec<Column>) {
+    /// No batch has targets on both sides of `divide`.
+    pub fn link(&mut self, kinds: &[Ends], pool: Pool, batch: usize, mut targets: Vec<Column>, divide: usize) {
         let (table, reach) = (kinds[0].send, kinds[0].send.stencil_size());
         for (_, images) in table.offsets.iter().zip(table.images()).filter(|(offset, _)| offset.rows.stride() == 0) {
             targets.iter_mut().for_each(|target| target.stencil[images.clone()].fill(NONE));
@@ -29,13 +38,12 @@ impl Builder<'_> {
             }
         }
 
-        let batches = targets.len().div_ceil((batch / self.lanes).max(1));
-        let (count, mut free, mut slots) = (targets.len(), Vec::new(), 0..);
+        let (batch, mut free, mut slots) = ((batch / self.lanes).max(1), Vec::new(), 0..);
         let of_kind = |columns: &[Column], kind: u32| -> Vec<Column> {
             let own = columns.iter().filter(|column| column.single % kinds.len() as u32 == kind);
             own.map(|column| Column { single: column.single / kinds.len() as u32, ..column.clone() }).collect()
         };
-        for range in (0..batches).map(|index| index * count / batches..(index + 1) * count / batches) {
+        for range in [0..divide, divide..targets.len()].into_iter().flat_map(|part| evenly(part, batch)) {
             let sender = |&single: &u32| {
                 let link = |(image, &target): (usize, &u32)| {
                     let link = &mut targets.get_mut(target as usize)?.stencil[image];

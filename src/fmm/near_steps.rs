@@ -2,10 +2,11 @@
 
 use super::levels::Levels;
 use super::links::Ends;
-use super::steps::{Builder, Route};
-use crate::engine::{Direction, NONE, Pool};
+use super::steps::{Builder, Column, Route};
+use crate::engine::{Direction, NONE, Operation, Pool, Step};
 use crate::tables::Factored;
 use crate::tree::{Key, Kind, stencil};
+use std::cmp::Reverse;
 
 impl Builder<'_> {
     /// Sets the totals to the field of each box's neighbours. Two virtual children do not meet, since their leaves do.
@@ -29,13 +30,21 @@ impl Builder<'_> {
         };
         let route = Route::sets("near", Pool::Moments, Pool::Totals);
         self.clear("near", Pool::Totals, boxes.leaves.len()..targets.len());
-        for (level, depths) in Levels::distinct(&levels.near) {
+        // The table with the most targets goes first, and those of them that need no ghost.
+        let mut tables = Levels::distinct(&levels.near);
+        tables.sort_by_cached_key(|(_, depths)| {
+            Reverse(targets.iter().filter(|key| depths.contains(&key.depth)).count())
+        });
+        let is_interior =
+            |column: &Column| column.stencil.iter().all(|&slot| slot == NONE || (slot as usize) < boxes.first_ghost);
+        for (level, depths) in tables {
             let served = |key: &Key| depths.contains(&key.depth);
             if let Some(table) = &level.for_leaves.plain {
                 let (offsets, leaves) = (&offsets[..table.stencil_size()], &targets[..boxes.leaves.len()]);
-                let columns: Vec<_> =
-                    leaves.iter().copied().filter(served).filter_map(|leaf| gather(self, leaf, offsets)).collect();
-                self.product(route, table, Direction::Gather, columns);
+                let columns = leaves.iter().copied().filter(served).filter_map(|leaf| gather(self, leaf, offsets));
+                let (interior, border): (Vec<_>, _) = columns.partition(is_interior);
+                self.product(route, table, Direction::Gather, interior);
+                self.product(route, table, Direction::Gather, border);
 
                 let children = boxes.fine_families.iter().flat_map(|family| family.children(dim));
                 let scatter = |leaf: Key| {
@@ -48,9 +57,25 @@ impl Builder<'_> {
             if let Some(Factored { send, receive, .. }) = &level.for_leaves.factored {
                 let mut keys: Vec<Key> = targets.iter().copied().filter(served).collect();
                 keys.sort();
-                let columns = keys.into_iter().filter_map(|key| gather(self, key, &offsets[1..])).collect();
-                self.link(&[Ends { route, send, receive }], Pool::NearLinks, self.engines.near_batch, columns);
+                let columns = keys.into_iter().filter_map(|key| gather(self, key, &offsets[1..]));
+                let (mut columns, border): (Vec<_>, Vec<_>) = columns.partition(is_interior);
+                let (ends, interior) = ([Ends { route, send, receive }], columns.len());
+                columns.extend(border);
+                self.link(&ends, Pool::NearLinks, self.engines.near_batch, columns, interior);
             }
         }
+    }
+
+    /// Takes the near field's steps from the first that reads a ghost on. With no ghosts to wait for, that is all.
+    pub fn split_at_ghosts(&mut self) -> Vec<Step> {
+        let ghosts = (self.boxes.first_ghost * self.lanes) as u32..NONE;
+        let reads_ghosts = |step: &Step| match &step.operation {
+            Operation::Product(product) if step.from == Pool::Moments => {
+                let gathers = product.direction == Direction::Gather;
+                if gathers { &product.stencils } else { &product.singles }.iter().any(|vector| ghosts.contains(vector))
+            }
+            _ => false,
+        };
+        self.steps.split_off(self.steps.iter().position(reads_ghosts).unwrap_or_default())
     }
 }

@@ -38,11 +38,9 @@ pub struct Operator<'m> {
 impl<'m> Operator<'m> {
     /// Collective.
     pub fn new(machine: &'m Machine, plan: Plan) -> Result<Self> {
-        let Placement { host_shapes, device_shapes, host_steps, device_steps } =
-            Placement::new(&plan, machine.far_field);
+        let Placement { host_shapes, device_shapes, host_steps, device_steps } = Placement::new(&plan, machine);
         let host = machine.pool.install(|| HostEngine::new(&host_shapes, host_steps.into_iter()));
-        let device =
-            machine.comm.agree(DeviceEngine::new(&machine.device, machine.threads, &device_shapes, &device_steps))?;
+        let device = machine.comm.agree(DeviceEngine::new(&machine.device, &host, &device_shapes, &device_steps))?;
         let mut next = 0..;
         let places = plan
             .steps
@@ -134,12 +132,14 @@ impl<'m> Operator<'m> {
     pub fn apply(&mut self, mut profile: Option<&mut Vec<Phase>>) -> Result<()> {
         let started = Instant::now();
         let upward = self.run(Stage::Upward, &mut profile).and_then(|()| self.fetch_outbox());
-        let mut waiting = timed(|| self.exchange());
+        let queued = upward.and_then(|()| self.start_interior(&mut profile));
+        let (interior, mut waiting) = self.exchange_meanwhile(queued);
         record(&mut profile, "exchange", false, waiting, 0.0);
         let mut outcome =
-            upward.and_then(|()| self.store_ghosts()).and_then(|()| self.run(Stage::Shared, &mut profile));
+            interior.clone().and_then(|_| self.store_ghosts()).and_then(|()| self.run(Stage::Shared, &mut profile));
         let near = outcome.and_then(|()| self.near_and_far(&mut profile));
-        let (near_seconds, mut host_seconds) = (near.clone().unwrap_or_default(), waiting);
+        let (near_seconds, mut host_seconds) =
+            (interior.unwrap_or_default() + near.clone().unwrap_or_default(), waiting);
         outcome = near.map(drop);
         if self.long_range.is_some() {
             let seconds = timed(|| {
@@ -178,6 +178,34 @@ impl<'m> Operator<'m> {
         halos.try_for_each(|(halo, [outbox, _])| self.device.read(halo.outbox, 0, outbox))
     }
 
+    /// A GPU with the far field on the host has all of that time for its interior, and copies the moments once.
+    fn starts_early(&self) -> bool {
+        self.resident() || self.machine.device.info.is_cpu()
+    }
+
+    /// Queues the interior, and tells whether there is any.
+    fn start_interior(&mut self, profile: &mut Option<&mut Vec<Phase>>) -> Result<bool> {
+        if !self.starts_early() || !self.plan.steps.iter().any(|(stage, _)| *stage == Stage::Interior) {
+            return Ok(false);
+        } else if !self.resident() {
+            self.device.write(Pool::Moments, 0, &self.host.view(Pool::Moments))?;
+        }
+        self.run(Stage::Interior, profile).map(|()| true)
+    }
+
+    /// Collective. Returns the seconds that the device took for what is queued, and those of waiting after that.
+    fn exchange_meanwhile(&mut self, queued: Result<bool>) -> (Result<f64>, f64) {
+        if !matches!(queued, Ok(true)) {
+            return (queued.map(|_| 0.0), timed(|| self.exchange()));
+        }
+        let (Machine { pool, device, .. }, started, mut working) = (self.machine, Instant::now(), Ok(0.0));
+        pool.in_place_scope(|scope| {
+            scope.spawn(|_| working = device.finish().map(|()| started.elapsed().as_secs_f64()));
+            self.exchange();
+        });
+        (working.clone(), started.elapsed().as_secs_f64() - working.unwrap_or_default())
+    }
+
     fn exchange(&mut self) {
         let (plan, host, comm) = (&self.plan, &self.host, &self.machine.comm);
         for (index, halo) in plan.halos.iter().enumerate() {
@@ -209,6 +237,9 @@ impl<'m> Operator<'m> {
             let started = Instant::now();
             self.device.write(Pool::Moments, 0, &self.host.view(Pool::Moments))?;
             record(profile, "transfer", true, started.elapsed().as_secs_f64(), 0.0);
+            if !self.starts_early() {
+                self.run(Stage::Interior, profile)?;
+            }
             self.run(Stage::Near, profile)?;
             let started = Instant::now();
             self.host.write(Pool::Totals, |totals| self.device.read(Pool::Totals, 0, totals))?;

@@ -43,7 +43,9 @@ pub struct Placement<'a> {
 }
 
 impl<'a> Placement<'a> {
-    pub fn new(plan: &'a Plan, far_field: FarField) -> Self {
+    /// A CPU device's pools are the host's.
+    pub fn new(plan: &'a Plan, machine: &Machine) -> Self {
+        let far_field = machine.far_field;
         let steps =
             |device: bool| plan.steps.iter().filter(move |(stage, _)| runs_on_device(far_field, *stage) == device);
         let (host_steps, device_steps) =
@@ -60,10 +62,13 @@ impl<'a> Placement<'a> {
                 }
             }
         }
+        if machine.device.info.is_cpu() {
+            host_shapes = plan.shapes.clone();
+        }
         Self { host_shapes, device_shapes, host_steps, device_steps }
     }
 }
 
 pub fn runs_on_device(far_field: FarField, stage: Stage) -> bool {
-    far_field == FarField::Device || stage == Stage::Near
+    far_field == FarField::Device || matches!(stage, Stage::Interior | Stage::Near)
 }

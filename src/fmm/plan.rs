@@ -21,6 +21,8 @@ use std::sync::Arc;
 pub enum Stage {
     /// Moments of the own boxes, and the outbox.
     Upward,
+    /// The near field as far as it needs no ghosts, which are on their way.
+    Interior,
     /// Moments that need ghosts.
     Shared,
     Near,
@@ -69,7 +71,7 @@ impl Plan {
         let series_depth = spectrum.as_ref().map(|spectrum| spectrum.depth).or(green.constant_from.map(|_| 0));
         let boxes = Boxes::new(&tree, &partition, comm.rank(), series_depth);
         let halos = [
-            Halo::new(comm, [Pool::Moments, Pool::Outbox], boxes.leaves.len(), &boxes.ghost_leaves),
+            Halo::new(comm, [Pool::Moments, Pool::Outbox], boxes.first_ghost, &boxes.ghost_leaves),
             Halo::new(comm, [Pool::ParentMoments, Pool::ParentOutbox], 0, &boxes.ghost_parents),
         ];
         let (shapes, steps) = Default::default();
@@ -148,18 +150,26 @@ pub fn stages(builder: &mut Builder, layouts: [&Layout; 4], halos: &[Halo]) -> V
     builder.reserve(Pool::Totals, boxes.near_targets(dim), outputs.classes);
     let mut steps = Vec::new();
     let mut close = |stage, builder: &mut Builder| steps.extend(builder.take().into_iter().map(|step| (stage, step)));
+    let restrict = |builder: &mut Builder, leaves: &[Key]| {
+        let route = Route::sets("upward", Pool::Moments, Pool::Moments);
+        builder.climb(route, Direction::Scatter, [inputs; 2], [&boxes.moments; 2], [leaves]);
+    };
 
     nodal(builder, inputs, Route::sets("nodes", Pool::Source, Pool::Moments));
     builder.upward([parent_inputs, inputs], &boxes.own_parents);
     halos.iter().zip([&boxes.moments, &boxes.parents]).for_each(|(halo, slots)| halo.pack(builder, slots));
+    restrict(builder, &boxes.coarse_sources[0]);
     close(Stage::Upward, builder);
 
+    builder.near_field();
+    let after_ghosts = builder.split_at_ghosts();
+    close(Stage::Interior, builder);
+
     builder.upward([parent_inputs, inputs], &boxes.shared);
-    let route = Route::sets("upward", Pool::Moments, Pool::Moments);
-    builder.climb(route, Direction::Scatter, [inputs; 2], [&boxes.moments; 2], [&boxes.coarse_sources[..]]);
+    restrict(builder, &boxes.coarse_sources[1]);
     close(Stage::Shared, builder);
 
-    builder.near_field();
+    builder.steps = after_ghosts;
     close(Stage::Near, builder);
 
     builder.far_field([inputs, outputs]);

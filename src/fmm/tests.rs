@@ -121,6 +121,10 @@ impl Rank {
     }
 }
 
+fn precedes_ghosts(stage: Stage) -> bool {
+    matches!(stage, Stage::Upward | Stage::Interior)
+}
+
 /// u on each leaf and lane, with ghosts copied where MPI would send them.
 fn apply(tree: &Tree, weights: &[f64], levels: &Levels, density: &[f64]) -> Vec<f64> {
     let (dim, lanes) = (tree.lattice.dim(), density.len() / tree.leaves.len());
@@ -135,7 +139,7 @@ fn apply(tree: &Tree, weights: &[f64], levels: &Levels, density: &[f64]) -> Vec<
             Halo { pool, outbox, first, wanted: (0..all.len()).map(wanted).collect(), receives: Vec::new() }
         };
         let halos = [
-            halo(0, Pool::Moments, Pool::Outbox, boxes.leaves.len()),
+            halo(0, Pool::Moments, Pool::Outbox, boxes.first_ghost),
             halo(1, Pool::ParentMoments, Pool::ParentOutbox, 0),
         ];
         let mut builder = Builder {
@@ -152,7 +156,7 @@ fn apply(tree: &Tree, weights: &[f64], levels: &Levels, density: &[f64]) -> Vec<
         Pool::ALL.into_iter().for_each(|pool| pools[pool] = vec![f64::NAN; builder.shapes[pool].len()]);
         pools[Pool::Source] = density[boxes.leaves.start * lanes..boxes.leaves.end * lanes].to_vec();
         let mut rank = Rank { halos, shapes: builder.shapes, steps, pools };
-        rank.run(|stage| stage == Stage::Upward);
+        rank.run(precedes_ghosts);
         rank
     };
     let (mut ranks, size): (Vec<Rank>, _) = (all.iter().enumerate().map(start).collect(), lanes * layout.stride());
@@ -166,7 +170,7 @@ fn apply(tree: &Tree, weights: &[f64], levels: &Levels, density: &[f64]) -> Vec<
                 ranks[rank].pools[pool][slot * size..][..size].copy_from_slice(&message);
             }
         }
-        ranks[rank].run(|stage| stage != Stage::Upward);
+        ranks[rank].run(|stage| !precedes_ghosts(stage));
         field.extend(&ranks[rank].pools[Pool::Field]);
     }
     field

@@ -87,7 +87,7 @@ impl Need {
             release_freed_memory();
         }
         for plan in plans {
-            let Placement { host_shapes, device_shapes, device_steps, .. } = Placement::new(plan, machine.far_field);
+            let Placement { host_shapes, device_shapes, device_steps, .. } = Placement::new(plan, machine);
             let (device, shapes, steps) = (&machine.device, &device_shapes, &device_steps);
             let scratch = machine.comm.agree(DeviceEngine::scratch_bytes(device, machine.threads, shapes, steps))?;
             compiles |= !machine.comm.agree(DeviceEngine::is_compiled(device, shapes, steps))?;
@@ -95,6 +95,11 @@ impl Need {
             fixed[1] += table_bytes(steps) + scratch as f64;
             own[0] += pool_bytes(&host_shapes) + plan.ghost_bytes() as f64;
             own[1] += pool_bytes(shapes);
+            if device.info.is_cpu() {
+                // Its tables and pools are the host's, and count once.
+                fixed[0] -= table_bytes(steps);
+                own[0] -= pool_bytes(shapes);
+            }
         }
         fixed[0] += if compiles { COMPILER_BYTES } else { 0.0 };
         Ok(machine.comm.all_gather_value(&Self::new(solver, fixed, own)))
@@ -141,9 +146,10 @@ pub fn check_leaves(solver: &Solver, leaves: f64) -> Result<()> {
         nodes += numbers * scheme.nodes_per_leaf() as f64;
         series += numbers * Layout::new(scheme.green.dim, scheme.order, &[0]).stride() as f64;
     }
+    let copies = if machine.device.info.is_cpu() { 0.0 } else { series };
     let own = match machine.far_field {
-        FarField::Host => [nodes + 2.0 * series, series],
-        FarField::Device => [1.5 * series, nodes + 2.0 * series],
+        FarField::Host => [nodes + series + copies, series],
+        FarField::Device => [1.5 * copies, nodes + 2.0 * series],
     };
     let share = leaves * solver.weights[machine.comm.rank()] / solver.weights.iter().sum::<f64>();
     let need = Need::new(

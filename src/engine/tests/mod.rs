@@ -45,7 +45,9 @@ fn check_pocl(kernel: &str) {
         let pocl = runtime.platforms.iter().position(|platform| platform.devices.iter().any(|info| info.is_pocl()));
         let device = runtime.open(pocl.unwrap(), 0).unwrap();
         for load in [2, 3].map(Workload::new) {
-            let mut engine = DeviceEngine::new(&device, 2, &load.shapes, &Vec::from_iter(&load.steps)).unwrap();
+            let threads = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+            let host = threads.install(|| HostEngine::new(&load.shapes, [].into_iter()));
+            let mut engine = DeviceEngine::new(&device, &host, &load.shapes, &Vec::from_iter(&load.steps)).unwrap();
             assert!(engine.kernel_name().starts_with(kernel));
             compare(&load, |pools, place, step| {
                 for pool in [step.from, step.to] {
