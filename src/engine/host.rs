@@ -199,23 +199,27 @@ fn regroup(step: &Regroup, family: Classes, sources: Sources, mut targets: Vec<&
 fn transform(step: &Nodal, input: &[f64], input_stride: usize, output: &mut [f64], output_stride: usize) {
     let (map, size) = (&step.map, step.map.size());
     let pairs = input.par_chunks(input_stride).zip(output.par_chunks_mut(output_stride)).take(step.vectors);
+    let after =
+        |vector: usize, start: usize| input.get(vector * input_stride + start..).and_then(|rest| rest.get(..size));
     let kept = |slots: &[u32], width: usize| -> Vec<(usize, usize)> {
         let present = slots.iter().enumerate().filter(|(_, slot)| **slot != ABSENT);
         present.map(|(index, &slot)| (index / map.order * width + index % map.order, slot as usize)).collect()
     };
     let width = if step.analyze { map.width } else { map.order };
     let components: Vec<_> = step.slots.chunks_exact(size).map(|slots| kept(slots, width)).collect();
-    pairs.for_each_init(
+    pairs.enumerate().for_each_init(
         || (map.workspace(), vec![0.0; size]),
-        |(workspace, series), (input, output)| {
+        |(workspace, series), (vector, (input, output))| {
             for (component, places) in components.iter().enumerate() {
                 let nodes = component * size..(component + 1) * size;
                 if step.analyze {
-                    let series = map.apply(&input[nodes], Triangular::Output, workspace);
+                    let next = after(vector, nodes.end).unwrap_or_default();
+                    let series = map.apply_and_fetch(&input[nodes], Triangular::Output, workspace, next);
                     places.iter().for_each(|&(index, slot)| output[slot] = series[index]);
                 } else {
                     places.iter().for_each(|&(index, slot)| series[index] = input[slot]);
-                    map.unpad(map.apply(series, Triangular::Input, workspace), &mut output[nodes]);
+                    let values = map.apply_and_fetch(series, Triangular::Input, workspace, &output[nodes.clone()]);
+                    map.unpad(values, &mut output[nodes]);
                 }
             }
         },

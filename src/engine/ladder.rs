@@ -2,14 +2,14 @@
 
 use super::host_product::Sources;
 use super::{Direction, NONE};
-use crate::math::layout::{Layout, Mode};
+use crate::math::layout::{Layout, Mode, PADDING};
 use crate::math::legendre::restriction;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// The columns that go through the passes together, as the lanes of vectors.
-const LANES: usize = 8;
+const LANES: usize = PADDING;
 type Lanes = [f64; LANES];
 
 /// Restricts a polynomial along one axis, to the even and the odd part of its two halves. Their sum
@@ -83,6 +83,39 @@ fn butterflies(halves: &mut [Lanes]) {
     }
 }
 
+/// Vectors, whose lengths are multiples of `LANES`, become the lanes of one.
+#[inline(always)]
+fn interleave(vectors: [&[f64]; LANES], lanes: &mut [Lanes]) {
+    for (index, square) in lanes.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+        *square = transposed(&std::array::from_fn(|lane| vectors[lane].as_chunks().0[index]));
+    }
+}
+
+/// The reverse, into every `step`th vector. Those that are empty are left out.
+#[inline(always)]
+fn separate(lanes: &[Lanes], vectors: &mut [&mut [f64]], step: usize, accumulate: bool) {
+    for (index, square) in lanes.as_chunks::<LANES>().0.iter().enumerate() {
+        for (lane, line) in transposed(square).iter().enumerate() {
+            match vectors.get_mut(lane * step).and_then(|vector| vector.as_chunks_mut().0.get_mut(index)) {
+                Some(entries) if accumulate => add(entries, 1.0, line),
+                Some(entries) => *entries = *line,
+                None => {}
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn transposed(square: &[Lanes; LANES]) -> [Lanes; LANES] {
+    let mut result = *square;
+    for (row, line) in result.iter_mut().enumerate() {
+        for (column, entry) in line.iter_mut().enumerate() {
+            *entry = square[column][row];
+        }
+    }
+    result
+}
+
 /// A scatter restricts each parent to its children, and a gather projects theirs onto it. Only the host runs it.
 pub struct Ladder {
     pub passes: Arc<[Pass]>,
@@ -107,34 +140,27 @@ impl Ladder {
             Direction::Gather => self.children.par_chunks(LANES * siblings),
             Direction::Scatter => self.parents.par_chunks(LANES),
         };
-        inputs.zip(targets.par_chunks_mut(LANES * reach)).for_each_init(
-            arrays,
-            |[values, spare], (inputs, targets)| {
-                let (count, outputs) =
-                    (siblings / reach, targets.iter().map(|target| target.len()).max().unwrap_or_default());
-                for (index, part) in values.chunks_exact_mut(sources.stride).take(count).enumerate() {
-                    for (lane, &input) in inputs[index..].iter().step_by(count).enumerate() {
-                        match input {
-                            NONE => part.iter_mut().for_each(|lanes| lanes[lane] = 0.0),
-                            _ => {
-                                part.iter_mut().zip(sources.get(input)).for_each(|(lanes, &value)| lanes[lane] = value)
-                            }
-                        }
+        let (count, zeros) = (siblings / reach, vec![0.0; sources.stride]);
+        let columns = inputs.zip(targets.par_chunks_mut(LANES * reach));
+        columns.for_each_init(arrays, |[values, spare], (inputs, targets)| {
+            let outputs = targets.iter().map(|target| target.len()).max().unwrap_or_default();
+            let input = |index: usize| match inputs.get(index) {
+                None | Some(&NONE) => &zeros,
+                Some(&input) => sources.get(input),
+            };
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || {
+                    for (index, part) in values.chunks_exact_mut(sources.stride).take(count).enumerate() {
+                        interleave(std::array::from_fn(|lane| input(lane * count + index)), part);
                     }
-                }
-                pulp::Arch::new().dispatch(
-                    #[inline(always)]
-                    || self.transform(values, spare),
-                );
-                for (index, part) in values.chunks_exact(outputs).take(reach).enumerate() {
-                    for (lane, target) in targets[index..].iter_mut().step_by(reach).enumerate() {
-                        for (entry, lanes) in target.iter_mut().zip(part) {
-                            *entry = lanes[lane] + if self.accumulate { *entry } else { 0.0 };
-                        }
+                    self.transform(values, spare);
+                    for (index, part) in values.chunks_exact(outputs).take(reach).enumerate() {
+                        separate(part, &mut targets[index..], reach, self.accumulate);
                     }
-                }
-            },
-        );
+                },
+            );
+        });
     }
 
     #[inline(always)]

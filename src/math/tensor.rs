@@ -2,7 +2,7 @@
 
 use super::layout::{Layout, PADDING};
 use super::legendre::{self, GaussRule};
-use super::simd::{Shape, multiply};
+use super::simd::{Shape, multiply, prefetch};
 use aligned_vec::{AVec, avec};
 use pulp::{Arch, Simd, WithSimd};
 
@@ -71,7 +71,18 @@ impl AxisMap {
     /// The result, with its last axis padded to `width`. The part of it that `Triangular::Output`
     /// spares is left undefined.
     pub fn apply<'a>(&self, input: &[f64], skip: Triangular, workspace: &'a mut Workspace) -> &'a [f64] {
-        Arch::new().dispatch(Passes { map: self, input, skip, workspace });
+        self.apply_and_fetch(input, skip, workspace, &[])
+    }
+
+    /// The same, while `next` is brought into the cache.
+    pub fn apply_and_fetch<'a>(
+        &self,
+        input: &[f64],
+        skip: Triangular,
+        workspace: &'a mut Workspace,
+        next: &[f64],
+    ) -> &'a [f64] {
+        Arch::new().dispatch(Passes { map: self, input, skip, workspace, next });
         &workspace.0[3 - self.dim]
     }
 
@@ -103,6 +114,7 @@ struct Passes<'a> {
     input: &'a [f64],
     skip: Triangular,
     workspace: &'a mut Workspace,
+    next: &'a [f64],
 }
 
 impl WithSimd for Passes<'_> {
@@ -110,7 +122,7 @@ impl WithSimd for Passes<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { map, input, skip, workspace: Workspace([first, second]) } = self;
+        let Self { map, input, skip, workspace: Workspace([first, second]), next } = self;
         let (order, width) = (map.order, map.width);
         let (planes, plane) = (if map.dim == 3 { order } else { 1 }, order * width);
         let rows = order.next_multiple_of(S::F64_LANES);
@@ -123,17 +135,22 @@ impl WithSimd for Passes<'_> {
             c_stride: width,
             accumulate: false,
         };
+        let mut pieces = next.chunks((next.len() / (3 * planes) + 1).next_multiple_of(PADDING));
+        let mut fetch = || prefetch(pieces.next().unwrap_or_default());
         for x in 0..planes {
             let lines = if skip == Triangular::Input { order - x } else { order };
             let (first, second) = (&mut first[x * plane..], &mut second[x * plane..]);
             let shape = Shape { columns: lines, depth: lines, ..along_z };
+            fetch();
             multiply(simd, shape, &map.transposed, &input[x * order * order..], first);
+            fetch();
             multiply(simd, Shape { depth: lines, ..along_z }, first, &map.matrix, second);
         }
         for y in 0..if map.dim == 3 { order } else { 0 } {
             let columns = if skip == Triangular::Output { order - y } else { order };
             let rows = columns.next_multiple_of(S::F64_LANES);
             let shape = Shape { rows, columns, a_stride: plane, c_stride: plane, ..along_z };
+            fetch();
             multiply(simd, shape, &second[y * width..], &map.matrix, &mut first[y * width..]);
         }
     }

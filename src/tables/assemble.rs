@@ -9,6 +9,7 @@ use faer::Mat;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use std::sync::{Mutex, PoisonError};
 
 /// The layouts of u and of f at one order.
 pub fn layouts(green: &Green, order: usize) -> (Layout, Layout) {
@@ -24,6 +25,21 @@ pub struct Factors {
     twin: [usize; 3],
     /// By (axis, derivative, offset). Row a · order + b holds entry (a, b) of every Gaussian.
     matrices: FxHashMap<[usize; 3], Mat<f64>>,
+    /// Dense matrices to write over, since fresh pages take longer to map than to fill.
+    spare: Mutex<Vec<Mat<f64>>>,
+}
+
+/// A matrix whose memory goes back to its [`Factors`].
+pub struct Dense<'a> {
+    pub matrix: Mat<f64>,
+    factors: &'a Factors,
+}
+
+impl Drop for Dense<'_> {
+    fn drop(&mut self) {
+        let matrix = std::mem::replace(&mut self.matrix, Mat::new());
+        self.factors.spare.lock().unwrap_or_else(PoisonError::into_inner).push(matrix);
+    }
 }
 
 impl Factors {
@@ -46,13 +62,15 @@ impl Factors {
             Mat::from_fn(order * order, columns.len(), |pair, gaussian| scale * columns[gaussian][pair])
         };
         let matrices = wanted.into_par_iter().map(|key| (key, matrix(key))).collect();
-        Self { mixture, order, twin, matrices }
+        Self { mixture, order, twin, matrices, spare: Mutex::default() }
     }
 
     /// The operator from a source `offset` boxes away, between the layouts' slots.
-    pub fn dense(&self, rows: &Layout, columns: &Layout, offset: [usize; 3]) -> Mat<f64> {
-        let (mut dense, mut entries) =
-            (Mat::zeros(rows.stride(), columns.stride()), Vec::from_iter(&self.mixture.entries));
+    pub fn dense(&self, rows: &Layout, columns: &Layout, offset: [usize; 3]) -> Dense<'_> {
+        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let (mut dense, mut entries) = (spare.unwrap_or_else(Mat::new), Vec::from_iter(&self.mixture.entries));
+        dense.truncate(0, 0);
+        dense.resize_with(rows.stride(), columns.stride(), |_, _| 0.0);
         // A kernel that has died away leaves no Gaussian.
         entries.retain(|entry| !entry.weights.is_empty());
         while let Some(&entry) = entries.first() {
@@ -71,7 +89,7 @@ impl Factors {
             let term = Kronecker::new(&matrices, self.order, &entry.weights, rows, columns);
             Arch::new().dispatch(AddTo { term: &term, copies: &copies, dense: &mut dense });
         }
-        dense
+        Dense { matrix: dense, factors: self }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Orthonormal vectors, each of one parity class, that span the rows of the far tables.
 
+use super::assemble::Dense;
 use super::orbit::Orbit;
 use super::swap::Swap;
 use crate::engine::{Block, Offset, Table};
@@ -35,13 +36,14 @@ pub struct Basis {
 }
 
 impl Basis {
-    /// `dense` gives an orbit's table and the classes of its rows. The nearest offsets surround the
-    /// box, so their span holds that of the others.
-    pub fn new(
+    /// For the rows of the tables that `dense` gives with their classes, or else for their columns. The nearest
+    /// offsets surround the box, so their span holds that of the others.
+    pub fn new<'a>(
         layout: Layout,
         orbits: &[Orbit],
         cut: f64,
-        dense: impl Fn(&Orbit) -> (Mat<f64>, Classes) + Sync,
+        of_rows: bool,
+        dense: impl Fn(&Orbit) -> (Dense<'a>, (Classes, Classes)) + Sync,
     ) -> Self {
         // A class that a swap makes of a lower one takes that one's vectors.
         let swaps = || orbits.iter().flat_map(|orbit| &orbit.swaps).map(|&(axes, _)| axes);
@@ -50,7 +52,9 @@ impl Basis {
             pairs.into_iter().find(|&(lower, axes)| swapped_mask(lower, axes) == class).unwrap_or((class, [0, 1, 2]))
         };
         let spans_of = |orbit: &Orbit| -> Vec<(usize, Mat<f64>)> {
-            let ((dense, rows), mut spans) = (dense(orbit), Vec::new());
+            let ((dense, (rows, columns)), mut spans) = (dense(orbit), Vec::new());
+            let (dense, rows) =
+                if of_rows { (dense.matrix.as_ref(), rows) } else { (dense.matrix.transpose(), columns) };
             for class in 0..CLASSES {
                 let images = orbit.swaps.iter().map(|&(axes, _)| (swapped_mask(class, axes), axes));
                 let images: Vec<_> = images.filter(|&(image, _)| origin(image).0 == image).collect();

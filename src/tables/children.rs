@@ -1,20 +1,21 @@
 //! The far tables between single boxes, in the bases of their sources and targets.
 
+use super::assemble::Dense;
 use super::basis::Basis;
 use super::blocks::Blocks;
 use super::orbit::{Orbit, moves};
 use crate::math::layout::Classes;
-use faer::{Mat, MatRef};
+use faer::MatRef;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 /// For each offset, what `keep` makes of its table. Also returns the sum of the squares in the blocks'
 /// last rows and columns, which are left out as far as their norms are below `cut`.
-pub fn compress<T: Send>(
+pub fn compress<'a, T: Send>(
     orbits: &[Orbit],
     [targets, sources]: [&Basis; 2],
     cut: f64,
-    dense: impl Fn(&Orbit) -> (Mat<f64>, (Classes, Classes)) + Sync,
+    dense: impl Fn(&Orbit) -> (Dense<'a>, (Classes, Classes)) + Sync,
     keep: impl Fn([usize; 3], Blocks) -> T + Sync,
 ) -> (FxHashMap<[usize; 3], T>, f64) {
     let mut swaps = FxHashMap::default();
@@ -23,7 +24,7 @@ pub fn compress<T: Send>(
     }
     let images_of = |orbit: &Orbit| -> Vec<(([usize; 3], T), f64)> {
         let ((dense, shape), mut lost) = (dense(orbit), 0.0);
-        let blocks = Blocks::new(&dense, moves(orbit.offset), shape, |part, row, column| {
+        let blocks = Blocks::new(&dense.matrix, moves(orbit.offset), shape, |part, row, column| {
             let half = part * sources.vectors(column, part.ncols());
             let whole = targets.vectors(row, part.nrows()).transpose() * leading(half.as_ref(), cut, &mut lost);
             leading(whole.transpose(), cut, &mut lost).transpose().to_owned()

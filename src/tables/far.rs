@@ -84,16 +84,8 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> B
         let (rows, columns) = layouts(green, orbit.order);
         (factors.dense(&rows, &columns, orbit.offset), (rows.classes, columns.classes))
     };
-    let targets = Basis::new(rows, &orbits, cut, |orbit| {
-        let (dense, (rows, _)) = dense(orbit);
-        (dense, rows)
-    });
-    let sources = (!green.is_symmetric()).then(|| {
-        Basis::new(columns, &orbits, cut, |orbit| {
-            let (dense, (_, columns)) = dense(orbit);
-            (dense.transpose().to_owned(), columns)
-        })
-    });
+    let targets = Basis::new(rows, &orbits, cut, true, dense);
+    let sources = (!green.is_symmetric()).then(|| Basis::new(columns, &orbits, cut, false, dense));
     // The transpose of a complex number's real matrix is that of its conjugate.
     let sources = sources.or_else(|| green.mixes_parts().then(|| targets.conjugate()));
     let sources = sources.as_ref().unwrap_or(&targets);
@@ -139,7 +131,7 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> B
 fn shell_norms(factors: &Factors, (rows, columns): &(Layout, Layout), offset: [usize; 3]) -> [f64; MOST_ORDER] {
     let (dense, mut norms) = (factors.dense(rows, columns, offset), [0.0f64; MOST_ORDER]);
     for mode in &rows.modes {
-        let entries = columns.modes.iter().map(|column| dense[(mode.slot, column.slot)]);
+        let entries = columns.modes.iter().map(|column| dense.matrix[(mode.slot, column.slot)]);
         norms[mode.degree()] += entries.map(|entry| entry * entry).sum::<f64>();
     }
     norms = norms.map(f64::sqrt);

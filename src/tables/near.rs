@@ -50,7 +50,7 @@ pub fn build(green: &Green, sides: [f64; 3], order: usize, factored: bool) -> Bu
     let error = (0..1 << dim).map(|moves| {
         let offset = [moves & 1, moves >> 1 & 1, moves >> 2];
         let [ours, theirs] = [&factors, &check].map(|factors| factors.dense(&rows, &columns, offset));
-        2.0 * (&ours - theirs).norm_max() + ROUNDING * ours.norm_max()
+        2.0 * (&ours.matrix - &theirs.matrix).norm_max() + ROUNDING * ours.matrix.norm_max()
     });
     let certificate = Certificate {
         route,
@@ -74,7 +74,7 @@ impl Tables<'_> {
         let shape = (self.rows.classes, self.columns.classes);
         let images_of = |orbit: &Orbit| -> Vec<Offset<Block>> {
             let dense = self.factors.dense(&self.rows, &self.columns, orbit.offset);
-            let blocks = Blocks::new(&dense, moves(orbit.offset), shape, |part, _, _| part.to_owned());
+            let blocks = Blocks::new(&dense.matrix, moves(orbit.offset), shape, |part, _, _| part.to_owned());
             let image = |&swap: &([usize; 3], f64)| {
                 let [rows, columns] = [&self.rows, &self.columns].map(|layout| Swap::of_layout(layout, swap.0));
                 blocks.swapped(swap, [&rows, &columns]).packed(moves(orbit.image(swap.0)), shape, 0.0)
@@ -93,7 +93,8 @@ impl Tables<'_> {
                 let [rows, columns] = [&self.rows, &self.columns].map(|layout| -> Vec<usize> {
                     subsets(moves).flat_map(|odd| layout.class(link_class | odd)).map(|mode| mode.slot).collect()
                 });
-                let part = Mat::from_fn(rows.len(), columns.len(), |row, column| dense[(rows[row], columns[column])]);
+                let part =
+                    Mat::from_fn(rows.len(), columns.len(), |row, column| dense.matrix[(rows[row], columns[column])]);
                 let matrix = Patchwork { shape: [rows.len(), columns.len()], parts: vec![([0, 0], part.as_ref())] };
                 Split::new(&matrix, &Vec::from_iter(columns.iter().map(|&slot| weights[slot])), cut)
             };
