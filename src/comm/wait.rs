@@ -13,7 +13,7 @@ const NAP: Duration = Duration::from_micros(100);
 const POLLS_IN_A_BURST: usize = 16;
 
 /// A message between ranks may be long, and naps would slow it; its receiver is seldom far behind.
-const EAGER_FOR_MESSAGES: Duration = Duration::from_millis(30);
+const EAGER_FOR_MESSAGES: Duration = Duration::from_millis(100);
 
 pub fn wait<'a, D: ?Sized, S: Scope<'a>>(request: Request<'a, D, S>) {
     poll(request, Instant::now() + EAGER);
