@@ -4,6 +4,7 @@ use super::host_product::Sources;
 use super::{Direction, NONE};
 use crate::math::layout::{Layout, Mode, PADDING};
 use crate::math::legendre::restriction;
+use crate::math::simd::widest;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -148,7 +149,7 @@ impl Ladder {
                 None | Some(&NONE) => &zeros,
                 Some(&input) => sources.get(input),
             };
-            pulp::Arch::new().dispatch(
+            widest(
                 #[inline(always)]
                 || {
                     for (index, part) in values.chunks_exact_mut(sources.stride).take(count).enumerate() {

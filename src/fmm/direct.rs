@@ -1,9 +1,10 @@
 //! The field of a box's polynomial at a single point, by the same Gaussians as the tables.
 
-use super::Coefficients;
+use super::{Coefficients, Plan};
 use crate::engine::Pool;
 use crate::kernel::{Green, Mixture, Span};
 use crate::math::gaussian::{self, REACH};
+use crate::math::lanes::{LANES, Lanes};
 use crate::math::layout::Layout;
 use crate::math::polynomial::{PointBasis, contract};
 use crate::region::Point;
@@ -11,11 +12,9 @@ use crate::tree::{Key, Kind, stencil};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// The Gaussians that one SIMD pass takes.
-const BATCH: usize = 8;
-type Batch = [f64; BATCH];
-
-/// A mixture serves distances up to this many diagonals, times a power of four.
+/// A mixture serves distances up to this many diagonals for a leaf's neighbours, and this many times a power of
+/// four for a point outside.
+const NEIGHBOUR_DIAGONALS: f64 = 2.0;
 const NEAR_DIAGONALS: f64 = 6.0;
 
 /// A point is no closer to a face than 4 to the minus this, in a box's sides, without being on it.
@@ -42,7 +41,7 @@ pub struct Direct<'a> {
 }
 
 /// One point's 1D integrals, by mixture, depth, axis, place and order: `[batch][derivative][power]`.
-pub type Integrals = FxHashMap<(Scales, u32, usize, u64, usize), Vec<Batch>>;
+pub type Integrals = FxHashMap<(Scales, u32, usize, u64, usize), Vec<Lanes>>;
 
 impl<'a> Direct<'a> {
     pub fn new(coefficients: Coefficients<'a>, gradient: bool) -> Self {
@@ -54,26 +53,31 @@ impl<'a> Direct<'a> {
         if self.gradient { 1 + self.coefficients.plan.inputs.dim } else { 1 }
     }
 
+    /// The numbers in a result.
+    pub fn size(&self) -> usize {
+        self.width() * self.coefficients.plan.scheme.outputs()
+    }
+
     /// Adds the polynomial u of an own leaf.
-    pub fn interpolate(&self, leaf: Key, position: &Point, result: &mut [f64]) {
+    pub fn interpolate(&self, leaf: Key, positions: &[Point], results: &mut [f64]) {
         let Coefficients { plan, totals, .. } = self.coefficients;
-        self.add_series(
-            &totals[plan.span(Pool::Totals, plan.boxes.targets.of(leaf) as usize)],
-            &plan.outputs,
-            leaf,
-            position,
-            result,
-        );
+        let series = &totals[plan.span(Pool::Totals, plan.boxes.targets.of(leaf) as usize)];
+        self.add_series(series, &plan.outputs, leaf, positions, results);
     }
 
     /// Adds u in an own leaf from its local and the integrals over its neighbours. This needs no
     /// smoothness of u.
-    pub fn integrate(&self, leaf: Key, position: &Point, result: &mut [f64]) {
+    pub fn integrate(&self, leaf: Key, positions: &[Point], results: &mut [f64]) {
+        for (key, series) in self.coefficients.locals_over(leaf) {
+            self.add_series(&series, &self.coefficients.plan.local_outputs, key, positions, results);
+        }
+        let results = results.chunks_exact_mut(self.size());
+        positions.iter().zip(results).for_each(|(position, result)| self.add_neighbours(leaf, position, result));
+    }
+
+    fn add_neighbours(&self, leaf: Key, position: &Point, result: &mut [f64]) {
         let plan = self.coefficients.plan;
         let (lattice, mut integrals) = (&plan.tree.lattice, Integrals::default());
-        for (key, series) in self.coefficients.locals_over(leaf) {
-            self.add_series(&series, &plan.local_outputs, key, position, result);
-        }
         // Each box's edges cause terms that its neighbours' cancel, but only with the same Gaussians
         // and at exactly the same point. On this grid the shifts below do not round.
         let (grid, snaps) = (4f64.powi(MOST_CLOSENESS), self.is_scale_free());
@@ -96,16 +100,20 @@ impl<'a> Direct<'a> {
         }
     }
 
-    fn add_series(&self, series: &[f64], layout: &Layout, key: Key, position: &Point, result: &mut [f64]) {
-        let plan = self.coefficients.plan;
-        let lattice = &plan.tree.lattice;
-        let (basis, sides) = (PointBasis::new(layout.order, lattice.within(key, position)), lattice.sides(key.depth));
-        for (index, result) in result.chunks_exact_mut(self.width()).enumerate() {
-            let (lane, component) = plan.scheme.locate(index);
-            let at =
-                |derivative| contract(layout, &series[lane * layout.stride()..], component, basis.factors(derivative));
-            result[0] += at(None);
-            result[1..].iter_mut().enumerate().for_each(|(axis, slope)| *slope += at(Some(axis)) / sides[axis]);
+    fn add_series(&self, series: &[f64], layout: &Layout, key: Key, positions: &[Point], results: &mut [f64]) {
+        let Plan { tree, scheme, .. } = self.coefficients.plan;
+        let ([x, y, z], width) = (tree.lattice.sides(key.depth), self.width());
+        for (positions, results) in positions.chunks(LANES).zip(results.chunks_mut(LANES * self.size())) {
+            let points = Vec::from_iter(positions.iter().map(|position| tree.lattice.within(key, position)));
+            let basis = PointBasis::new(layout.order, &points, self.gradient);
+            for index in 0..scheme.outputs() {
+                let (lane, component) = scheme.locate(index);
+                let sums = contract(layout, &series[lane * layout.stride()..], component, basis.factors());
+                for (slope, (sums, unit)) in sums.iter().zip([1.0, x, y, z]).enumerate().take(width) {
+                    let places = results[index * width + slope..].iter_mut().step_by(self.size());
+                    places.zip(sums.0).for_each(|(result, sum)| *result += sum / unit);
+                }
+            }
         }
     }
 
@@ -125,7 +133,8 @@ impl<'a> Direct<'a> {
         let span = Span {
             nearest: 0.0,
             detail: lattice.size(scales.depth) / 4f64.powi(scales.closeness),
-            farthest: NEAR_DIAGONALS * diagonal * 4f64.powi(scales.range),
+            farthest: diagonal
+                * if scales.outside { NEAR_DIAGONALS * 4f64.powi(scales.range) } else { NEIGHBOUR_DIAGONALS },
             accuracy: (0.1 * scheme.accuracy).max(1e-16),
             at_jumps: scheme.green.smoothing() - i32::from(self.gradient) < 2,
         };
@@ -160,29 +169,20 @@ impl<'a> Direct<'a> {
                 .entry(place(axis))
                 .or_insert_with(|| axis_integrals(&mixture.rates, sides[axis], point[axis], derivatives, layout.order));
         }
+        let axes = [0, 1, 2].map(|axis| integrals.get(&place(axis)).filter(|_| axis < layout.dim));
         let reaching = mixture.rates.partition_point(|rate| rate * gap < REACH);
-        let (lanes, width) = (plan.scheme.lanes(), self.width());
+        let (lanes, width, one) = (plan.scheme.lanes(), self.width(), [Lanes::from(1.0)]);
         for (entry, lane) in mixture.entries.iter().flat_map(|entry| (0..lanes).map(move |lane| (entry, lane))) {
             let result = &mut result[(entry.output * lanes + lane) * width..][..width];
-            for (batch, weights) in entry.weights[..reaching].chunks(BATCH).enumerate() {
+            for (batch, weights) in entry.weights[..reaching].chunks(LANES).enumerate() {
                 let factors = std::array::from_fn(|axis| {
-                    let factor = |extra: usize| match axis < layout.dim {
-                        true => {
-                            &integrals[&place(axis)]
-                                [(batch * derivatives + entry.derivative[axis] + extra) * layout.order..]
-                                [..layout.order]
-                        }
-                        false => &[[1.0; BATCH]][..],
-                    };
-                    [factor(0), factor(usize::from(self.gradient))]
+                    let first = |extra: usize| (batch * derivatives + entry.derivative[axis] + extra) * layout.order;
+                    let factor = |extra| axes[axis].map_or(&one[..], |all| &all[first(extra)..][..layout.order]);
+                    (factor(0), self.gradient.then(|| factor(1)))
                 });
-                let series = &series[lane * layout.stride()..];
-                let sums = pulp::Arch::new().dispatch(
-                    #[inline(always)]
-                    || contract_batch(layout, series, entry.input, factors),
-                );
+                let sums = contract(layout, &series[lane * layout.stride()..], entry.input, factors);
                 for (total, sums) in result.iter_mut().zip(sums) {
-                    *total += weights.iter().zip(sums).map(|(weight, sum)| weight * sum).sum::<f64>();
+                    *total += weights.iter().zip(sums.0).map(|(weight, sum)| weight * sum).sum::<f64>();
                 }
             }
         }
@@ -195,47 +195,11 @@ fn distances(sides: [f64; 3], point: Point) -> [f64; 2] {
     [length(|x| (-x).max(x - 1.0).max(0.0)), length(|x| x.max(1.0 - x))]
 }
 
-fn axis_integrals(rates: &[f64], side: f64, x: f64, derivatives: usize, order: usize) -> Vec<Batch> {
-    let mut integrals = vec![[0.0; BATCH]; rates.len().div_ceil(BATCH) * derivatives * order];
-    let mut moments = vec![0.0; derivatives * order];
-    let scales: Vec<f64> = (0..moments.len()).map(|index| side.powi(1 - (index / order) as i32)).collect();
-    for (gaussian, rate) in rates.iter().enumerate() {
-        gaussian::moments(rate * side, x, order, &mut moments);
-        let batch = integrals[gaussian / BATCH * moments.len()..].iter_mut();
-        batch
-            .zip(moments.iter().zip(&scales))
-            .for_each(|(batch, (moment, scale))| batch[gaussian % BATCH] = moment * scale);
+fn axis_integrals(rates: &[f64], side: f64, x: f64, derivatives: usize, order: usize) -> Vec<Lanes> {
+    let mut integrals = gaussian::moments(&Vec::from_iter(rates.iter().map(|rate| rate * side)), x, derivatives, order);
+    for (row, derivative) in integrals.chunks_exact_mut(order).zip((0..derivatives as i32).cycle()) {
+        let scale = side.powi(1 - derivative);
+        row.iter_mut().for_each(|moment| *moment = *moment * scale);
     }
     integrals
-}
-
-/// The value and its three derivatives for each Gaussian; `factors[axis]` is (plain, differentiated).
-#[inline(always)]
-fn contract_batch(layout: &Layout, series: &[f64], component: usize, factors: [[&[Batch]; 2]; 3]) -> [Batch; 4] {
-    #[inline(always)]
-    fn add(sum: &mut Batch, a: &Batch, b: &Batch) {
-        for lane in 0..BATCH {
-            sum[lane] += a[lane] * b[lane];
-        }
-    }
-    let [[x, x_slope], [y, y_slope], [z, z_slope]] = factors;
-    let mut volume = [[0.0; BATCH]; 4];
-    for k in 0..layout.depth() {
-        let mut plane = [[0.0; BATCH]; 3];
-        for j in 0..layout.order - k {
-            let mut line = [[0.0; BATCH]; 2];
-            for ((&slot, value), slope) in layout.line(component, j, k).iter().zip(x).zip(x_slope) {
-                add(&mut line[0], &[series[slot]; BATCH], value);
-                add(&mut line[1], &[series[slot]; BATCH], slope);
-            }
-            add(&mut plane[0], &line[0], &y[j]);
-            add(&mut plane[1], &line[1], &y[j]);
-            add(&mut plane[2], &line[0], &y_slope[j]);
-        }
-        for index in 0..3 {
-            add(&mut volume[index], &plane[index], &z[k]);
-        }
-        add(&mut volume[3], &plane[0], &z_slope[k]);
-    }
-    volume
 }

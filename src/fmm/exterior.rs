@@ -12,8 +12,7 @@ use rayon::prelude::*;
 
 /// Adds this rank's part of the results at `positions`, laid out as in [`Direct`].
 pub fn add_exterior(direct: &Direct, positions: &[Point], results: &mut [f64]) {
-    let size = direct.width() * direct.coefficients.plan.scheme.outputs();
-    results.par_chunks_mut(size).zip(positions).for_each(|(result, position)| {
+    results.par_chunks_mut(direct.size()).zip(positions).for_each(|(result, position)| {
         descend(direct, Key::TOP, position, &mut Integrals::default(), result);
     });
     if direct.coefficients.plan.spectrum.is_some() && !positions.is_empty() {

@@ -14,9 +14,10 @@ use crate::engine::{Block, Direction, HostEngine, Offset, Pool, PoolShape, Pools
 use crate::kernel::Equation;
 use crate::machine::FarField;
 use crate::math::layout::{Classes, Layout, sign, subsets};
+use crate::region::Region;
 use crate::tables::{Bases, Bundle, Coupling, Factored, Recipe, far};
 use crate::tree::tests::random_tree;
-use crate::tree::{Key, Partition, Tree, stencil};
+use crate::tree::{Key, Lattice, Partition, Tree, stencil};
 use faer::Mat;
 use fastrand::Rng;
 use std::sync::Arc;
@@ -222,6 +223,21 @@ fn every_pair_of_leaves_interacts_exactly_once() {
         interfaces += usize::from(tree.leaves.iter().any(|&leaf| tree.is_at_interface(leaf, &offsets)));
     }
     assert!(interfaces > 100, "too few of the trees are adaptive");
+}
+
+#[test]
+fn most_of_the_near_field_does_not_wait_for_ghosts() {
+    let tree = Tree::uniform(Lattice::new(Region::new([0.0; 3], [1.0; 3]), false, [1; 3]), 3);
+    let (boxes, layout) = (Boxes::new(&tree, &Partition::new(&tree, &[1.0; 2]), 0, None), Layout::new(3, 1, &[0]));
+    for seed in 0..4 {
+        let (levels, shapes, steps) = (counting_levels(&tree, &mut Rng::with_seed(seed)), Pools::default(), Vec::new());
+        let engines = Engines { far_field: FarField::Host, near_batch: 500, far_batch: 500 };
+        let mut builder = Builder { tree: &tree, boxes: &boxes, levels: &levels, lanes: 1, engines, shapes, steps };
+        let steps = stages(&mut builder, [&layout; 4], &[]);
+        let flops =
+            |wanted| steps.iter().filter(|(stage, _)| *stage == wanted).map(|(_, step)| step.flops()).sum::<f64>();
+        assert!(0.0 < flops(Stage::Near) && flops(Stage::Near) < 0.5 * flops(Stage::Interior));
+    }
 }
 
 #[test]

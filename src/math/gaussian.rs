@@ -1,13 +1,14 @@
 //! Integrals of a Gaussian against Legendre polynomials: the factors of every table.
 
+use super::exponential::exp;
+use super::lanes::{LANES, Lanes};
 use super::legendre::{self, GaussRule};
+use super::simd::widest;
+use faer::Mat;
 use std::sync::OnceLock;
 
 /// exp(−t²) is below 1e-18 past this t.
 pub const REACH: f64 = 6.5;
-
-/// The most moments that one call gives.
-const MOST_MOMENTS: usize = 96;
 
 fn rule(least_order: usize) -> &'static GaussRule {
     static RULES: [OnceLock<GaussRule>; 32] = [const { OnceLock::new() }; 32];
@@ -15,28 +16,54 @@ fn rule(least_order: usize) -> &'static GaussRule {
     RULES[index].get_or_init(|| GaussRule::new(4 * index))
 }
 
-/// `moments[k][m]` = ∫₀¹ Pₘ(y) g⁽ᵏ⁾(x − y) dy for g(t) = exp(−(rate·t)²) and m < `count`.
-pub fn moments(rate: f64, x: f64, count: usize, moments: &mut [f64]) {
-    moments.fill(0.0);
+/// ∫₀¹ Pₘ(y) g⁽ᵏ⁾(x − y) dy for g(t) = exp(−(rate·t)²), as `[rates in lanes][k < derivatives][m < count]`.
+pub fn moments(rates: &[f64], x: f64, derivatives: usize, count: usize) -> Vec<Lanes> {
+    let mut moments = vec![Lanes::default(); rates.len().div_ceil(LANES) * derivatives * count];
+    let mut slopes = vec![Lanes::default(); derivatives];
+    for (rates, moments) in rates.chunks(LANES).zip(moments.chunks_exact_mut(derivatives * count)) {
+        widest(
+            #[inline(always)]
+            || add_moments(Lanes::of(rates, |&rate| rate), x, &mut slopes, moments),
+        );
+    }
+    moments
+}
+
+/// `slopes` is room for the Gaussians' derivatives at one node.
+#[inline(always)]
+fn add_moments(rate: Lanes, x: f64, slopes: &mut [Lanes], moments: &mut [Lanes]) {
     // Integrating over t = x − y keeps every digit of a narrow Gaussian's argument.
-    let (first, last) = ((x - 1.0).max(-REACH / rate), x.min(REACH / rate));
-    let whole = first == x - 1.0 && last == x;
-    let length = if whole { 1.0 } else { last - first };
-    if length <= 0.0 {
+    let (first, last) = (rate.map(|rate| (x - 1.0).max(-REACH / rate)), rate.map(|rate| x.min(REACH / rate)));
+    let length =
+        first.zip(last, |first, last| if first == x - 1.0 && last == x { 1.0 } else { (last - first).max(0.0) });
+    if length.0 == [0.0; LANES] {
         return;
     }
-    let rule = rule(count / 2 + 9 + (3.0 * rate * length) as usize);
-    let mut polynomials = [0.0; MOST_MOMENTS];
+    let (count, start) = (moments.len() / slopes.len(), last.map(|last| (x - last).min(1.0)));
+    let rule = rule(count / 2 + 9 + (3.0 * (rate * length).0.into_iter().fold(0.0, f64::max)) as usize);
     for (&node, &weight) in rule.nodes.iter().zip(&rule.weights) {
-        let t = last - length * node;
-        legendre::evaluate(if whole { node } else { x - t }, &mut polynomials[..count]);
-        let (u, mut previous) = (rate * t, 0.0);
-        let mut current = weight * length * (-u * u).exp();
-        for (k, row) in moments.chunks_exact_mut(count).enumerate() {
-            row.iter_mut().zip(&polynomials).for_each(|(sum, value)| *sum += current * value);
+        let (u, mut previous) = (rate * (last - length * node), Lanes::default());
+        let bell = u.map(
+            #[inline(always)]
+            |u| exp(-u * u),
+        );
+        let mut current = length * weight * bell;
+        for (k, slope) in slopes.iter_mut().enumerate() {
+            *slope = current;
             // Hermite's recurrence.
-            (previous, current) = (current, -2.0 * rate * (u * current + k as f64 * rate * previous));
+            (previous, current) = (current, rate * -2.0 * (u * current + rate * k as f64 * previous));
         }
+        // Summing within the recurrence keeps the compiler from vectorising across m, with gathers.
+        legendre::visit(
+            start + length * node,
+            count,
+            #[inline(always)]
+            |m, value| {
+                for (k, &slope) in slopes.iter().enumerate() {
+                    moments[k * count + m] += slope * value;
+                }
+            },
+        );
     }
 }
 
@@ -73,22 +100,19 @@ impl Correlation {
         Self { order, coefficients }
     }
 
-    /// `[a][b]` = ∫₀¹∫₀¹ Pₐ(x) g⁽ᵏ⁾(x − y − offset) P_b(y) dy dx, with k = `derivative`.
-    pub fn matrix(&self, rate: f64, derivative: usize, offset: f64) -> Vec<f64> {
+    /// For each rate, a column `[a][b]` = ∫₀¹∫₀¹ Pₐ(x) g⁽ᵏ⁾(x − y − offset) P_b(y) dy dx, with k = `derivative`.
+    pub fn matrices(&self, rates: &[f64], derivative: usize, offset: f64) -> Mat<f64> {
         let count = 2 * self.order;
-        let [ahead, behind] = [offset, -offset].map(|x| {
-            let mut all = vec![0.0; (derivative + 1) * count];
-            moments(rate, x, count, &mut all);
-            all.split_off(derivative * count)
-        });
+        let [ahead, behind] = [offset, -offset].map(|x| moments(rates, x, derivative + 1, count));
         let flip = |power: usize| if power.is_multiple_of(2) { 1.0 } else { -1.0 };
-        let pairs = self.coefficients.chunks_exact(count).enumerate();
-        pairs
-            .map(|(pair, series)| {
-                let dot = |other: &[f64]| series.iter().zip(other).map(|(c, m)| c * m).sum::<f64>();
-                flip(derivative) * dot(&ahead) + flip(pair / self.order + pair % self.order) * dot(&behind)
-            })
-            .collect()
+        Mat::from_fn(self.order * self.order, rates.len(), |pair, rate| {
+            let (series, first) =
+                (&self.coefficients[pair * count..][..count], rate / LANES * (derivative + 1) + derivative);
+            let dot = |all: &[Lanes]| {
+                series.iter().zip(&all[first * count..]).map(|(c, m)| c * m.0[rate % LANES]).sum::<f64>()
+            };
+            flip(derivative) * dot(&ahead) + flip(pair / self.order + pair % self.order) * dot(&behind)
+        })
     }
 }
 
@@ -98,10 +122,11 @@ mod tests {
 
     #[test]
     fn the_first_moment_is_a_difference_of_error_functions() {
-        for rate in [1e-3, 0.7, 5.0, 13.0, 80.0, 1e7] {
-            for x in [-0.3, 0.0, 1e-7, 0.4, 1.0] {
-                let mut found = [0.0; 60];
-                moments(rate, x, 30, &mut found);
+        let rates = [1e-3, 0.7, 5.0, 13.0, 80.0, 1e7];
+        for (lane, rate) in rates.into_iter().enumerate() {
+            for x in [-0.3, 0.0, 1e-7, 0.4, 1.0, 1e20] {
+                let found = Vec::from_iter(moments(&rates, x, 2, 30).iter().map(|moment| moment.0[lane]));
+                assert!(found.iter().all(|moment| moment.is_finite()));
                 let area = std::f64::consts::PI.sqrt() / (2.0 * rate);
                 let value = area * (libm::erf(rate * x) - libm::erf(rate * (x - 1.0)));
                 let slope = (-(rate * x).powi(2)).exp() - (-(rate * (x - 1.0)).powi(2)).exp();
@@ -120,8 +145,8 @@ mod tests {
             values[power]
         };
         for offset in [0.0, 1.0, 2.0] {
-            let matrix = Correlation::new(order).matrix(rate, 1, offset);
-            for (pair, entry) in matrix.iter().enumerate() {
+            let matrix = Correlation::new(order).matrices(&[0.3, rate], 1, offset);
+            for (pair, entry) in matrix.col(1).iter().enumerate() {
                 let mut sum = 0.0;
                 for (&x, &u) in fine.nodes.iter().zip(&fine.weights) {
                     for (&y, &v) in fine.nodes.iter().zip(&fine.weights) {

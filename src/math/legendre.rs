@@ -1,6 +1,7 @@
 //! Legendre polynomials and the Gauss rule, both on [0, 1].
 
 use std::f64::consts::PI;
+use std::ops::{Mul, Sub};
 use std::sync::LazyLock;
 
 /// The most polynomials that `evaluate` gives.
@@ -15,14 +16,23 @@ static RECURRENCE: LazyLock<[(f64, f64); MOST_POLYNOMIALS]> = LazyLock::new(|| {
     })
 });
 
-/// Fills `values` with the orthonormal polynomials √(2n+1) Pₙ(2x − 1).
-pub fn evaluate(x: f64, values: &mut [f64]) {
-    let t = 2.0 * x - 1.0;
-    let (mut previous, mut current) = (0.0, 1.0);
-    for (&(a, b), value) in RECURRENCE[..values.len()].iter().zip(values) {
-        *value = current;
-        (previous, current) = (current, a * t * current - b * previous);
+/// Visits the first `count` orthonormal polynomials √(2n+1) Pₙ(2x − 1), each with its n.
+#[inline(always)]
+pub fn visit<T>(x: T, count: usize, mut visitor: impl FnMut(usize, T))
+where
+    T: Copy + From<f64> + Mul<Output = T> + Sub<Output = T>,
+{
+    let t = T::from(2.0) * x - T::from(1.0);
+    let (mut previous, mut current) = (T::from(0.0), T::from(1.0));
+    for (n, &(a, b)) in RECURRENCE[..count].iter().enumerate() {
+        visitor(n, current);
+        (previous, current) = (current, T::from(a) * t * current - T::from(b) * previous);
     }
+}
+
+/// Fills `values` with those polynomials.
+pub fn evaluate(x: f64, values: &mut [f64]) {
+    visit(x, values.len(), |n, value| values[n] = value);
 }
 
 /// `[a][b]`: coefficient a, on `start..start + length`, of polynomial b. It is zero for a > b.

@@ -1,6 +1,8 @@
 //! Polynomial bases, quadrature and small dense algebra.
 
+pub mod exponential;
 pub mod gaussian;
+pub mod lanes;
 pub mod layout;
 pub mod legendre;
 pub mod polynomial;

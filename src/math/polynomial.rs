@@ -1,23 +1,60 @@
 //! Operations on the Legendre coefficients of one box.
 
+use super::lanes::Lanes;
 use super::layout::{CLASSES, Layout, Mode, hadamard};
 use super::legendre;
+use super::simd::widest;
 
 /// The highest order of any expansion.
 pub const MOST_ORDER: usize = 40;
 
-/// Σ coefficient · `factors[0][x]` · `factors[1][y]` · `factors[2][z]` over one component's modes
-/// of total degree below the first factor's length.
-pub fn contract(layout: &Layout, coefficients: &[f64], component: usize, factors: [&[f64]; 3]) -> f64 {
-    let order = factors[0].len();
-    let plane = |z: usize| -> f64 {
-        let line = |y: usize| -> f64 {
-            let slots = layout.line(component, y, z).iter();
-            slots.zip(&factors[0][..order - y - z]).map(|(&slot, x)| coefficients[slot] * x).sum()
-        };
-        (0..order - z).map(|y| factors[1][y] * line(y)).sum()
-    };
-    if layout.dim == 2 { plane(0) } else { (0..order).map(|z| factors[2][z] * plane(z)).sum() }
+/// What each power along one axis is multiplied by, and what for the derivative, if that is wanted.
+pub type Factors<'a> = (&'a [Lanes], Option<&'a [Lanes]>);
+
+/// Σ coefficient · X[x] · Y[y] · Z[z] over one component's modes, and then the same with each derivative in turn.
+pub fn contract(layout: &Layout, coefficients: &[f64], component: usize, factors: [Factors; 3]) -> [Lanes; 4] {
+    let pairs = factors.map(|(plain, slopes)| [plain, slopes.unwrap_or(plain)]);
+    widest(
+        #[inline(always)]
+        || match factors[0].1 {
+            Some(_) => sum_by_axes::<true>(layout, coefficients, component, pairs),
+            None => sum_by_axes::<false>(layout, coefficients, component, pairs),
+        },
+    )
+}
+
+#[inline(always)]
+fn sum_by_axes<const SLOPES: bool>(
+    layout: &Layout,
+    coefficients: &[f64],
+    component: usize,
+    [[x, x_slopes], [y, y_slopes], [z, z_slopes]]: [[&[Lanes]; 2]; 3],
+) -> [Lanes; 4] {
+    let mut volume = [Lanes::default(); 4];
+    for k in 0..layout.depth() {
+        let mut plane = [Lanes::default(); 3];
+        for j in 0..layout.order - k {
+            let mut line = [Lanes::default(); 2];
+            for ((&slot, &value), &slope) in layout.line(component, j, k).iter().zip(x).zip(x_slopes) {
+                line[0] += value * coefficients[slot];
+                if SLOPES {
+                    line[1] += slope * coefficients[slot];
+                }
+            }
+            plane[0] += line[0] * y[j];
+            if SLOPES {
+                plane[1] += line[1] * y[j];
+                plane[2] += line[0] * y_slopes[j];
+            }
+        }
+        volume[0] += plane[0] * z[k];
+        if SLOPES {
+            volume[1] += plane[1] * z[k];
+            volume[2] += plane[2] * z[k];
+            volume[3] += plane[0] * z_slopes[k];
+        }
+    }
+    volume
 }
 
 /// The largest magnitude of any component at a corner of the box.
@@ -31,35 +68,42 @@ pub fn largest_at_corners(layout: &Layout, coefficients: &[f64]) -> f64 {
     sums.as_flattened().iter().fold(0.0, |most, value| value.abs().max(most))
 }
 
-/// The polynomials and their slopes at one point of the unit box.
+/// The polynomials, and perhaps their slopes, at up to `LANES` points of the unit box.
 pub struct PointBasis {
     order: usize,
-    values: [[f64; MOST_ORDER]; 3],
-    slopes: [[f64; MOST_ORDER]; 3],
+    /// By axis and power.
+    values: Vec<Lanes>,
+    slopes: Vec<Lanes>,
 }
 
 impl PointBasis {
-    pub fn new(order: usize, point: [f64; 3]) -> Self {
-        let (mut values, mut slopes) = ([[0.0; MOST_ORDER]; 3], [[0.0; MOST_ORDER]; 3]);
-        for axis in 0..3 {
-            legendre::evaluate(point[axis], &mut values[axis][..order]);
-            // P′ₙ = 2√(2n+1) Σ √(2m+1) Pₘ over m = n − 1, n − 3, …
-            let mut sums = [0.0; 2];
-            for n in 0..order {
-                let norm = (2.0 * n as f64 + 1.0).sqrt();
-                slopes[axis][n] = 2.0 * norm * sums[1 - n % 2];
-                sums[n % 2] += norm * values[axis][n];
-            }
-        }
+    pub fn new(order: usize, points: &[[f64; 3]], with_slopes: bool) -> Self {
+        let [mut values, mut slopes] =
+            [3, 3 * usize::from(with_slopes)].map(|axes| vec![Lanes::default(); axes * order]);
+        widest(
+            #[inline(always)]
+            || {
+                for (axis, values) in values.chunks_exact_mut(order).enumerate() {
+                    legendre::visit(Lanes::of(points, |point| point[axis]), order, |n, value| values[n] = value);
+                }
+                for (slopes, values) in slopes.chunks_exact_mut(order).zip(values.chunks_exact(order)) {
+                    // P′ₙ = 2√(2n+1) Σ √(2m+1) Pₘ over m = n − 1, n − 3, …
+                    let mut sums = [Lanes::default(); 2];
+                    for n in 0..order {
+                        let norm = (2.0 * n as f64 + 1.0).sqrt();
+                        slopes[n] = sums[1 - n % 2] * (2.0 * norm);
+                        sums[n % 2] += values[n] * norm;
+                    }
+                }
+            },
+        );
         Self { order, values, slopes }
     }
 
-    /// The factors for [`contract`] that give the value, or the derivative along an axis.
-    pub fn factors(&self, derivative: Option<usize>) -> [&[f64]; 3] {
-        std::array::from_fn(|axis| {
-            let table = if derivative == Some(axis) { &self.slopes } else { &self.values };
-            &table[axis][..self.order]
-        })
+    /// Those for [`contract`].
+    pub fn factors(&self) -> [Factors<'_>; 3] {
+        let powers = |axis: usize| axis * self.order..(axis + 1) * self.order;
+        std::array::from_fn(|axis| (&self.values[powers(axis)], self.slopes.get(powers(axis))))
     }
 }
 
@@ -88,12 +132,10 @@ mod tests {
     fn both_derivatives_match_a_difference_quotient() {
         let (layout, mut random) = (Layout::new(3, 6, &[0]), fastrand::Rng::with_seed(1));
         let coefficients: Vec<f64> = (0..layout.stride()).map(|_| random.f64()).collect();
-        let at = |series: &[f64], y: f64, derivative| {
-            contract(&layout, series, 0, PointBasis::new(6, [0.2, y, 0.9]).factors(derivative))
-        };
-        let quotient = (at(&coefficients, 0.30001, None) - at(&coefficients, 0.29999, None)) / 2e-5;
-        let slope = at(&coefficients, 0.3, Some(1));
-        assert!((slope - quotient).abs() < 1e-6);
-        assert!((at(&differentiate(&layout, 6, &coefficients, 1), 0.3, None) - slope).abs() < 1e-11);
+        let basis = PointBasis::new(6, &[0.3, 0.30001, 0.29999].map(|y| [0.2, y, 0.9]), true);
+        let [values, _, slopes, _] = contract(&layout, &coefficients, 0, basis.factors());
+        assert!((slopes.0[0] - (values.0[1] - values.0[2]) / 2e-5).abs() < 1e-6);
+        let [derivative, ..] = contract(&layout, &differentiate(&layout, 6, &coefficients, 1), 0, basis.factors());
+        assert!((derivative.0[0] - slopes.0[0]).abs() < 1e-11);
     }
 }

@@ -17,6 +17,13 @@ pub fn lanes() -> usize {
     Arch::new().dispatch(Lanes)
 }
 
+/// Runs a closure that is marked `#[inline(always)]`, compiled for the widest vectors.
+///
+/// The bound makes it an `FnOnce`. Any other closure is called through a shim, which may be compiled apart.
+pub fn widest<R>(work: impl FnOnce() -> R) -> R {
+    Arch::new().dispatch(work)
+}
+
 /// The name of the matrix kernel that runs on this processor.
 pub fn kernel_name() -> String {
     format!("simd-{}-bit", 64 * lanes())

@@ -94,7 +94,7 @@ fn sweep(machine: &Machine, basis: &[Vector], weights: &[Complex64], w: &mut [Co
     let against = if products { basis } else { &[] };
     let of_chunk = |(chunk, w): (usize, &mut [Complex64])| -> Vector {
         let range = chunk * CHUNK..chunk * CHUNK + w.len();
-        pulp::Arch::new().dispatch(
+        crate::math::simd::widest(
             #[inline(always)]
             || {
                 for (vector, weight) in basis.iter().zip(weights) {

@@ -51,13 +51,14 @@ fn table_bytes(steps: &[&Step]) -> f64 {
     tables.collect::<FxHashMap<_, _>>().into_values().sum::<usize>() as f64
 }
 
-/// One batch of targets: the points, and the fields as they are summed over ranks and as they are written.
+/// One batch of targets: the points and their order, and the fields as they are summed over ranks and as they are written.
 fn target_bytes(solver: &Solver) -> f64 {
     let numbers = |demand: &Demand| {
         let parts = solver.schemes[0].parts();
         parts * demand.green.outputs.len() * if demand.is_gradient() { solver.problem.domain.dim } else { 1 }
     };
-    let per_target = size_of::<Point>() + 3 * size_of::<f64>() * solver.demands.iter().map(numbers).sum::<usize>();
+    let per_target =
+        size_of::<(Point, [usize; 2])>() + 3 * size_of::<f64>() * solver.demands.iter().map(numbers).sum::<usize>();
     (solver.most_targets.min(TARGETS_AT_ONCE) * per_target) as f64
 }
 

@@ -5,6 +5,7 @@ use super::assess::Assessment;
 use super::demand::Demand;
 use crate::comm::Comm;
 use crate::fmm::{Direct, Operator, Plan, add_exterior};
+use crate::math::lanes::LANES;
 use crate::region::Point;
 use rayon::prelude::*;
 use std::f64::consts::E;
@@ -58,6 +59,37 @@ impl Judge<'_> {
         let leaf = tree.leaf_over(tree.lattice.locate(position)?);
         Some((leaf, self.is_resolved(leaf, &tree.lattice.within(tree.leaves[leaf], position))))
     }
+
+    /// What this rank adds to the results. The points of one leaf go together, since they share its coefficients.
+    fn own_part(&self, direct: &Direct, points: &[Point]) -> Vec<f64> {
+        let (Plan { tree, boxes, .. }, size) = (self.plan, direct.size());
+        let position = |index: usize| tree.lattice.position(&points[index]);
+        let own_place = |index| match self.place(&position(index)) {
+            Some((leaf, resolved)) => boxes.leaves.contains(&leaf).then_some((Some((leaf as u32, resolved)), index)),
+            None => Some((None, index)),
+        };
+        let mut placed: Vec<_> = (0..points.len()).into_par_iter().filter_map(own_place).collect();
+        placed.par_sort_unstable_by_key(|&(place, _)| place);
+        let tasks = placed.chunk_by(|a, b| a.0 == b.0).flat_map(|run| {
+            run.chunks(run[0].0.map_or(run.len(), |(_, resolved)| if resolved { 64 * LANES } else { LANES }))
+        });
+        let evaluate = |task: &&[(Option<(u32, bool)>, usize)]| {
+            let positions = Vec::from_iter(task.iter().map(|&(_, index)| position(index)));
+            let mut values = vec![0.0; task.len() * size];
+            match task[0].0 {
+                Some((leaf, true)) => direct.interpolate(tree.leaves[leaf as usize], &positions, &mut values),
+                Some((leaf, false)) => direct.integrate(tree.leaves[leaf as usize], &positions, &mut values),
+                None => add_exterior(direct, &positions, &mut values),
+            }
+            values
+        };
+        let values: Vec<Vec<f64>> = Vec::from_iter(tasks).par_iter().with_max_len(1).map(evaluate).collect();
+        let mut results = vec![0.0; points.len() * size];
+        for (&(_, index), values) in placed.iter().zip(values.iter().flat_map(|values| values.chunks_exact(size))) {
+            results[index * size..][..size].copy_from_slice(values);
+        }
+        results
+    }
 }
 
 impl Applied<'_> {
@@ -72,29 +104,9 @@ impl Applied<'_> {
     /// Collective. For each point and each of u's real numbers: the value, then any derivatives.
     pub fn at_points(&self, comm: &Comm, points: &[Point]) -> Vec<f64> {
         let (judge, gradient) = (self.judge(), self.has_gradient());
-        let mut results = self.operator.with_coefficients(|coefficients| {
-            let (plan, direct) = (coefficients.plan, Direct::new(coefficients, gradient));
-            let size = direct.width() * plan.scheme.outputs();
-            let mut results = vec![0.0; points.len() * size];
-            let evaluate = |(index, (result, point)): (usize, (&mut [f64], &Point))| {
-                let position = plan.tree.lattice.position(point);
-                match judge.place(&position) {
-                    None => return Some((index, position)),
-                    Some((leaf, _)) if !plan.boxes.leaves.contains(&leaf) => {}
-                    Some((leaf, true)) => direct.interpolate(plan.tree.leaves[leaf], &position, result),
-                    Some((leaf, false)) => direct.integrate(plan.tree.leaves[leaf], &position, result),
-                }
-                None
-            };
-            let pairs = results.par_chunks_mut(size).zip(points).enumerate();
-            let (outside, positions): (Vec<usize>, Vec<Point>) = pairs.filter_map(evaluate).unzip();
-            let mut exterior = vec![0.0; outside.len() * size];
-            add_exterior(&direct, &positions, &mut exterior);
-            for (index, values) in outside.into_iter().zip(exterior.chunks_exact(size)) {
-                results[index * size..][..size].copy_from_slice(values);
-            }
-            results
-        });
+        let mut results = self
+            .operator
+            .with_coefficients(|coefficients| judge.own_part(&Direct::new(coefficients, gradient), points));
         comm.sum(&mut results);
         results
     }

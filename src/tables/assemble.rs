@@ -5,7 +5,7 @@ use crate::math::gaussian::Correlation;
 use crate::math::layout::{Layout, PADDING};
 use crate::math::simd::{Shape, multiply, tile_width};
 use aligned_vec::{AVec, avec};
-use faer::Mat;
+use faer::{Mat, Scale};
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -55,11 +55,8 @@ impl Factors {
         wanted.dedup();
         let correlation = Correlation::new(order);
         let matrix = |[axis, derivative, offset]: [usize; 3]| {
-            let (side, rates) = (sides[axis], mixture.rates.iter());
-            let columns: Vec<_> =
-                rates.map(|rate| correlation.matrix(rate * side, derivative, offset as f64)).collect();
-            let scale = side.powi(1 - derivative as i32);
-            Mat::from_fn(order * order, columns.len(), |pair, gaussian| scale * columns[gaussian][pair])
+            let rates = Vec::from_iter(mixture.rates.iter().map(|rate| rate * sides[axis]));
+            correlation.matrices(&rates, derivative, offset as f64) * Scale(sides[axis].powi(1 - derivative as i32))
         };
         let matrices = wanted.into_par_iter().map(|key| (key, matrix(key))).collect();
         Self { mixture, order, twin, matrices, spare: Mutex::default() }

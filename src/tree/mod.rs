@@ -29,6 +29,7 @@ pub struct Tree {
     pub leaves: Vec<Key>,
     /// For each box, the range of the leaves in it.
     ranges: FxHashMap<Key, Range<u32>>,
+    depth: u32,
 }
 
 impl Tree {
@@ -53,7 +54,7 @@ impl Tree {
     }
 
     fn grow(lattice: Lattice, is_parent: impl Fn(Key) -> bool) -> Self {
-        let mut tree = Self { lattice, leaves: Vec::new(), ranges: FxHashMap::default() };
+        let mut tree = Self { lattice, leaves: Vec::new(), ranges: FxHashMap::default(), depth: 0 };
         tree.visit(Key::TOP, &is_parent);
         tree
     }
@@ -67,6 +68,7 @@ impl Tree {
             children.into_iter().for_each(|child| self.visit(child, is_parent));
         } else {
             self.leaves.push(key);
+            self.depth = self.depth.max(key.depth);
         }
         self.ranges.insert(key, first..self.leaves.len() as u32);
     }
@@ -92,7 +94,9 @@ impl Tree {
 
     /// The index of the leaf that is, or holds, a key inside the domain.
     pub fn leaf_over(&self, key: Key) -> usize {
-        self.leaves.partition_point(|leaf| *leaf <= key) - 1
+        let mut depths = (self.lattice.root_depth..=self.depth.min(key.depth)).rev();
+        let leaves = depths.find_map(|depth| self.ranges.get(&key.ancestor(depth)));
+        leaves.expect("the roots tile the domain").start as usize
     }
 
     /// Whether a leaf touches leaves of another level.
@@ -103,6 +107,6 @@ impl Tree {
 
     /// The depth of the finest leaves.
     pub fn depth(&self) -> u32 {
-        self.leaves.iter().map(|leaf| leaf.depth).max().unwrap_or_default()
+        self.depth
     }
 }

@@ -1,7 +1,8 @@
 //! Evaluation of terms, at one point or over a tensor grid of nodes.
 
-use super::function::{self, Binary, Unary};
+use super::function::{Binary, Unary};
 use super::graph::{Graph, Id, Term};
+use crate::math::{exponential, simd};
 use crate::region::Point;
 
 /// A set of axes, one bit each.
@@ -133,7 +134,7 @@ fn unary(function: Unary, from: &[f64], to: &mut [f64]) {
             to,
             from,
             #[inline(always)]
-            |_, x| function::exp(x),
+            |_, x| exponential::exp(x),
         ),
         _ => update(to, from, |_, x| function.apply(x)),
     }
@@ -150,7 +151,7 @@ fn binary(function: Binary, left: &mut [f64], right: &[f64]) {
 
 /// left ← f(left, right), with the host's widest vectors. `right` may be a single value.
 fn update(left: &mut [f64], right: &[f64], f: impl Fn(f64, f64) -> f64) {
-    pulp::Arch::new().dispatch(
+    simd::widest(
         #[inline(always)]
         move || {
             if let &[b] = right {

@@ -201,7 +201,8 @@ fn the_ladder_restricts_a_polynomial_and_merging_undoes_it() {
         }
         output
     };
-    let at = |series: &[f64], point| contract(&layout, series, 0, PointBasis::new(6, point).factors(None));
+    let at =
+        |series: &[f64], point| contract(&layout, series, 0, PointBasis::new(6, &[point], false).factors())[0].0[0];
     let parent: Vec<f64> = (0..layout.stride()).map(|_| random.f64()).collect();
     assert!((at(&apply(&split, &parent), [0.2, 0.6, 1.0]) - at(&parent, [0.6, 0.8, 1.0])).abs() < 1e-12);
     // Child s is the uppermost one in the mirror s.
