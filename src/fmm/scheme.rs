@@ -23,7 +23,14 @@ pub struct Scheme {
 
 impl Scheme {
     /// In a periodic box the kernel is cut so that its short part ends within a root's neighbours.
-    pub fn new(mut green: Green, lattice: &Lattice, order: usize, accuracy: f64, complex_source: bool) -> Self {
+    pub fn new(
+        mut green: Green,
+        lattice: &Lattice,
+        order: usize,
+        accuracy: f64,
+        complex_source: bool,
+        reused: bool,
+    ) -> Self {
         if lattice.periodic {
             let shortest = lattice.sides(lattice.root_depth)[..green.dim].iter().copied().fold(f64::MAX, f64::min);
             green.cut = Some(shortest.powi(2) / (4.0 * Spectrum::exponent(accuracy)));
@@ -36,7 +43,7 @@ impl Scheme {
             order,
             accuracy,
             leaf_accuracy: ENTRY_SHARE * accuracy,
-            reused: false,
+            reused,
         }
     }
 

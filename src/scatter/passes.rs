@@ -115,8 +115,8 @@ fn accuracy_of(solver: &Solver) -> [f64; 2] {
 }
 
 fn with_accuracy(solver: &Solver, [accuracy, leaf_accuracy]: [f64; 2]) -> Scheme {
-    let scheme = Scheme::new(solver.schemes[0].green.clone(), &solver.tree.lattice, solver.order, accuracy, true);
-    Scheme { leaf_accuracy, ..scheme }
+    let Scheme { green, reused, .. } = solver.schemes[0].clone();
+    Scheme { leaf_accuracy, ..Scheme::new(green, &solver.tree.lattice, solver.order, accuracy, true, reused) }
 }
 
 fn refine<'m>(

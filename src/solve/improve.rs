@@ -31,10 +31,7 @@ fn tighten(scheme: &mut Scheme, lattice: &Lattice, whole: f64, leaves: f64) -> b
     // Cutting down less is cheap; new tables are not.
     if whole > 0.9 * TABLE_SHARE && scheme.accuracy > LEAST_ACCURACY {
         let accuracy = rung(scheme.accuracy * 0.7 * TABLE_SHARE / whole);
-        *scheme = Scheme {
-            reused: scheme.reused,
-            ..Scheme::new(scheme.green.clone(), lattice, scheme.order, accuracy, scheme.complex)
-        };
+        *scheme = Scheme::new(scheme.green.clone(), lattice, scheme.order, accuracy, scheme.complex, scheme.reused);
     }
     let factor = if leaves > 0.4 * TABLE_SHARE { 0.3 * TABLE_SHARE / leaves } else { 1.0 };
     scheme.leaf_accuracy = scheme.leaf_accuracy.min(factor * before.1);

@@ -82,9 +82,8 @@ impl<'m> Solver<'m> {
             demands.iter().map(|demand| (demand.field == Field::Pressure, &demand.green)).collect();
         greens.sort_by_key(|(is_pressure, _)| *is_pressure);
         greens.dedup();
-        let scheme = |(_, green): (bool, &crate::kernel::Green)| Scheme {
-            reused: settings.reused,
-            ..Scheme::new(green.clone(), &lattice, order, accuracy, source.is_complex())
+        let scheme = |(_, green): (bool, &crate::kernel::Green)| {
+            Scheme::new(green.clone(), &lattice, order, accuracy, source.is_complex(), settings.reused)
         };
         let schemes: Vec<Scheme> = greens.into_iter().map(scheme).collect();
         let least_level = schemes.iter().map(|scheme| Plan::least_level(scheme, &lattice)).max().unwrap_or_default();
