@@ -4,7 +4,7 @@ use super::aligned::Aligned;
 use super::host_product::{Panel, Sources};
 use super::schedule::{Schedule, panel_width};
 use super::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum};
-use crate::math::layout::{Classes, sign};
+use crate::math::layout::{Classes, butterflies, sign};
 use crate::math::simd::lanes;
 use crate::math::tensor::{ABSENT, Triangular};
 use rayon::prelude::*;
@@ -56,17 +56,17 @@ impl HostEngine {
         let (from, to) = (self.shapes[step.from], self.shapes[step.to]);
         match &step.operation {
             Operation::Product(product) => {
-                let (sources, targets) = sides(product.direction, &product.singles, &product.stencils);
+                let (sources, targets) = product.direction.sides(&product.singles, &product.stencils);
                 self.borrow(step, sources, targets, |sources, targets| {
                     self.product(product, (from, to), sources, targets)
                 });
             }
             Operation::Ladder(ladder) => {
-                let (sources, targets) = sides(ladder.direction, &ladder.parents, &ladder.children);
+                let (sources, targets) = ladder.direction.sides(&ladder.parents, &ladder.children);
                 self.borrow(step, sources, targets, |sources, targets| ladder.run(sources, targets));
             }
             Operation::Regroup(step_data) => {
-                let (sources, targets) = sides(step_data.direction, &step_data.families, &step_data.children);
+                let (sources, targets) = step_data.direction.sides(&step_data.families, &step_data.children);
                 let family = if step_data.direction == Direction::Gather { to } else { from };
                 self.borrow(step, sources, targets, |sources, targets| {
                     regroup(step_data, family.classes, sources, targets)
@@ -127,14 +127,6 @@ impl HostEngine {
     }
 }
 
-/// The sources and the targets.
-fn sides<'a>(direction: Direction, singles: &'a [u32], stencils: &'a [u32]) -> (&'a [u32], &'a [u32]) {
-    match direction {
-        Direction::Gather => (stencils, singles),
-        Direction::Scatter => (singles, stencils),
-    }
-}
-
 fn sum(step: &Sum, parts: &[[usize; 3]], sources: Sources, targets: Vec<&mut [f64]>) {
     targets.into_par_iter().enumerate().for_each(|(row, target)| {
         if !step.accumulate {
@@ -160,10 +152,7 @@ fn regroup(step: &Regroup, family: Classes, sources: Sources, mut targets: Vec<&
     let (members, reach): (Vec<Vec<_>>, _) = ((0..siblings).map(signed).collect(), targets.len() / step.families.len());
     let mix = |classes: &mut [f64]| {
         for level in 0..siblings.trailing_zeros() {
-            for pair in classes.chunks_exact_mut(length << (level + 1)) {
-                let (low, high) = pair.split_at_mut(length << level);
-                low.iter_mut().zip(high).for_each(|(a, b)| (*a, *b) = (*a + *b, *a - *b));
-            }
+            classes.chunks_exact_mut(length << (level + 1)).for_each(butterflies);
         }
     };
     let columns = targets.par_chunks_mut(reach).enumerate();

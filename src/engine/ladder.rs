@@ -2,7 +2,7 @@
 
 use super::host_product::Sources;
 use super::{Direction, NONE};
-use crate::math::layout::{Layout, Mode, PADDING};
+use crate::math::layout::{Layout, Mode, PADDING, butterflies};
 use crate::math::legendre::restriction;
 use crate::math::simd::widest;
 use rayon::prelude::*;
@@ -57,13 +57,13 @@ impl Pass {
         for &(from, to, share) in &self.terms {
             add(&mut halves[to as usize], share, &whole[from as usize]);
         }
-        butterflies(halves);
+        butterflies(halves.as_flattened_mut());
     }
 
     #[inline(always)]
     fn merge(&self, halves: &mut [Lanes], whole: &mut [Lanes]) {
         whole.fill([0.0; LANES]);
-        butterflies(halves);
+        butterflies(halves.as_flattened_mut());
         for &(to, from, share) in &self.terms {
             add(&mut whole[to as usize], 0.5 * share, &halves[from as usize]);
         }
@@ -73,15 +73,6 @@ impl Pass {
 #[inline(always)]
 fn add(sum: &mut Lanes, factor: f64, values: &Lanes) {
     *sum = std::array::from_fn(|lane| sum[lane] + factor * values[lane]);
-}
-
-#[inline(always)]
-fn butterflies(halves: &mut [Lanes]) {
-    let values = halves.as_flattened_mut();
-    let (first, second) = values.split_at_mut(values.len() / 2);
-    for (a, b) in first.iter_mut().zip(second) {
-        (*a, *b) = (*a + *b, *a - *b);
-    }
 }
 
 /// Vectors, whose lengths are multiples of `LANES`, become the lanes of one.

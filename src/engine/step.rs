@@ -127,6 +127,16 @@ pub enum Direction {
     Scatter,
 }
 
+impl Direction {
+    /// The sources and the targets.
+    pub fn sides<'a>(self, singles: &'a [u32], stencils: &'a [u32]) -> (&'a [u32], &'a [u32]) {
+        match self {
+            Self::Gather => (stencils, singles),
+            Self::Scatter => (singles, stencils),
+        }
+    }
+}
+
 /// A table applied to many columns. No vector is a target twice.
 pub struct Product {
     pub table: Table,

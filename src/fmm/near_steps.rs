@@ -71,8 +71,8 @@ impl Builder<'_> {
         let ghosts = (self.boxes.first_ghost * self.lanes) as u32..NONE;
         let reads_ghosts = |step: &Step| match &step.operation {
             Operation::Product(product) if step.from == Pool::Moments => {
-                let gathers = product.direction == Direction::Gather;
-                if gathers { &product.stencils } else { &product.singles }.iter().any(|vector| ghosts.contains(vector))
+                let (sources, _) = product.direction.sides(&product.singles, &product.stencils);
+                sources.iter().any(|vector| ghosts.contains(vector))
             }
             _ => false,
         };

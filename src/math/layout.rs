@@ -164,6 +164,15 @@ pub fn hadamard<T: Copy>(values: &mut [T], butterfly: impl Fn(T, T) -> (T, T)) {
     }
 }
 
+/// One level of that transform: an array's two halves become their sum and their difference.
+#[inline(always)]
+pub fn butterflies(values: &mut [f64]) {
+    let (first, second) = values.split_at_mut(values.len() / 2);
+    for (a, b) in first.iter_mut().zip(second) {
+        (*a, *b) = (*a + *b, *a - *b);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

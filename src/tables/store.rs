@@ -41,6 +41,7 @@ static METHOD: LazyLock<String> = LazyLock::new(|| {
         include_str!("../kernel/mixture.rs"),
         include_str!("../math/exponential.rs"),
         include_str!("../math/gaussian.rs"),
+        include_str!("../math/lanes.rs"),
         include_str!("../math/layout.rs"),
         include_str!("../math/legendre.rs"),
     ];
