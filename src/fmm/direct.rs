@@ -170,10 +170,9 @@ impl<'a> Direct<'a> {
                 .or_insert_with(|| axis_integrals(&mixture.rates, sides[axis], point[axis], derivatives, layout.order));
         }
         let axes = [0, 1, 2].map(|axis| integrals.get(&place(axis)).filter(|_| axis < layout.dim));
-        let reaching = mixture.rates.partition_point(|rate| rate * gap < REACH);
-        let (lanes, width, one) = (plan.scheme.lanes(), self.width(), [Lanes::from(1.0)]);
+        let (reaching, parts) = (mixture.rates.partition_point(|rate| rate * gap < REACH), plan.scheme.green.parts());
+        let (lanes, width, one) = (plan.scheme.parts(), self.width(), [Lanes::from(1.0)]);
         for (entry, lane) in mixture.entries.iter().flat_map(|entry| (0..lanes).map(move |lane| (entry, lane))) {
-            let result = &mut result[(entry.output * lanes + lane) * width..][..width];
             for (batch, weights) in entry.weights[..reaching].chunks(LANES).enumerate() {
                 let factors = std::array::from_fn(|axis| {
                     let first = |extra: usize| (batch * derivatives + entry.derivative[axis] + extra) * layout.order;
@@ -181,8 +180,12 @@ impl<'a> Direct<'a> {
                     (factor(0), self.gradient.then(|| factor(1)))
                 });
                 let sums = contract(layout, &series[lane * layout.stride()..], entry.input, factors);
-                for (total, sums) in result.iter_mut().zip(sums) {
-                    *total += weights.iter().zip(sums.0).map(|(weight, sum)| weight * sum).sum::<f64>();
+                for part in parts {
+                    let (lane, sign) = part.turn(lane);
+                    for (total, sums) in result[(entry.output * lanes + lane) * width..][..width].iter_mut().zip(sums) {
+                        *total +=
+                            sign * weights.iter().zip(sums.0).map(|(&weight, sum)| part.of(weight) * sum).sum::<f64>();
+                    }
                 }
             }
         }

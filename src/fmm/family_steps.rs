@@ -1,6 +1,7 @@
 //! The far field between families of siblings, and the leaves that stand in for them.
 
 use super::boxes::Slots;
+use super::levels::Level;
 use super::links::Ends;
 use super::steps::{Builder, Column, Route};
 use crate::engine::{Direction, NONE, Operation, Pool, Regroup};
@@ -14,11 +15,11 @@ const FAMILY: u32 = 0;
 const LEAF: u32 = 1;
 
 impl Builder<'_> {
-    /// From the multipoles of `children` to compressed locals and coarse totals. `tables` are for sources
-    /// without grandchildren, and for the others. Two leaves do not meet here.
+    /// From the multipoles of `children` to compressed locals and coarse totals. A family is deep if it has
+    /// grandchildren. Two leaves do not meet here.
     pub fn between_families(
         &mut self,
-        tables: [&Factored; 2],
+        level: &Level,
         bases: &Bases,
         [inputs, outputs]: [&Layout; 2],
         depths: &[u32],
@@ -61,7 +62,9 @@ impl Builder<'_> {
         let any_leaves = boxes.coarse_sources.iter().flatten().chain(&boxes.coarse_targets).any(served);
         let coarse = any_leaves.then(|| (Coarse::of_sources(inputs, bases), Coarse::of_targets(outputs, bases)));
         self.clear("far", Pool::FamilyLocals, 0..targets.len());
-        for (Factored { send, receive, .. }, deep) in tables.into_iter().zip([false, true]) {
+        let tables = level.couplings().filter_map(|(deep, one)| Some((deep, one.part, one.factored.as_ref()?)));
+        for (deep, part, Factored { send, receive, .. }) in tables {
+            let route = |from, to| Route { part, ..Route::adds("far", from, to) };
             let source = |&source: &u32| if source != NONE && is_deep(source) == deep { source } else { NONE };
             let own = |column: &Column| Column { stencil: column.stencil.iter().map(source).collect(), ..*column };
             let columns: Vec<Column> = columns.iter().map(own).filter(Column::is_needed).collect();
@@ -69,9 +72,9 @@ impl Builder<'_> {
             let sent = coarse.as_ref().filter(|_| !deep).map(|(sources, _)| sources.send(send));
             let received = coarse.as_ref().filter(|_| has_leaves).map(|(_, targets)| targets.receive(receive));
             let kinds = [
-                Ends { route: Route::adds("far", Pool::FamilyMultipoles, Pool::FamilyLocals), send, receive },
+                Ends { route: route(Pool::FamilyMultipoles, Pool::FamilyLocals), send, receive },
                 Ends {
-                    route: Route::adds("far", Pool::Moments, Pool::CoarseTotals),
+                    route: route(Pool::Moments, Pool::CoarseTotals),
                     send: sent.as_ref().unwrap_or(send),
                     receive: received.as_ref().unwrap_or(receive),
                 },

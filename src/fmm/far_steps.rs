@@ -21,7 +21,7 @@ impl Builder<'_> {
         for (level, bases, _) in &levels {
             self.reserve(Pool::Multipoles, 0, bases.compress.offsets[0].rows);
             self.reserve(Pool::CompressedLocals, self.boxes.targets.len(), bases.expand.offsets[0].columns);
-            if let Some(Factored { send, receive, .. }) = &level.bundle.coupling.factored {
+            if let Some(Factored { send, receive, .. }) = &level.bundle.couplings[0].factored {
                 self.reserve(Pool::FamilyMultipoles, 0, send.offsets[0].columns);
                 self.reserve(Pool::FamilyLocals, 0, receive.offsets[0].rows);
                 self.reserve(Pool::CoarseTotals, self.boxes.coarse_targets.len(), leaves[1].classes);
@@ -36,8 +36,7 @@ impl Builder<'_> {
         let (boxes, route) = (self.boxes, Route::adds("expand", Pool::CompressedLocals, Pool::Totals));
         for (level, bases, depths) in self.levels.with_bases() {
             let table = bases.expand.with(|offset| offset.shorten(self.shapes[Pool::Totals].classes));
-            let count =
-                if level.for_leaves.plain.is_some() { boxes.near_targets(table.dim) } else { boxes.leaves.len() };
+            let count = if level.is_plain() { boxes.near_targets(table.dim) } else { boxes.leaves.len() };
             let keys = boxes.targets.keys[..count].iter().filter(|key| depths.contains(&key.depth));
             self.change_basis(route, &table, &Vec::from_iter(keys.copied()), [&boxes.targets; 2]);
         }
@@ -48,10 +47,9 @@ impl Builder<'_> {
 
     fn serve(&mut self, level: &Level, bases: &Bases, depths: &[u32], leaves: [&Layout; 2]) {
         let (tree, boxes, dim) = (self.tree, self.boxes, self.tree.lattice.dim());
-        let (whole, for_leaves) = (&level.bundle.coupling, &level.for_leaves);
         // Between families, a leaf needs no virtual children.
         let has_children = |family: &&Key| {
-            depths.contains(&(family.depth + 1)) && (whole.plain.is_some() || tree.kind(**family) == Kind::Parent)
+            depths.contains(&(family.depth + 1)) && (level.is_plain() || tree.kind(**family) == Kind::Parent)
         };
         let mut sources = Slots::default();
         let children = boxes.source_families.iter().filter(has_children).flat_map(|family| family.children(dim));
@@ -67,18 +65,16 @@ impl Builder<'_> {
             );
         }
         let served = |keys: &[Key]| Vec::from_iter(keys.iter().copied().filter(|key| depths.contains(&key.depth)));
-        if let Some(tables) = for_leaves.plain.as_ref().zip(whole.plain.as_ref()) {
-            self.between_boxes(tables.into(), &sources, &served(&boxes.targets.keys));
-        }
-        if let Some(tables) = for_leaves.factored.as_ref().zip(whole.factored.as_ref()) {
-            self.between_families(tables.into(), bases, leaves, depths, &sources);
+        match level.is_plain() {
+            true => self.between_boxes(level, &sources, &served(&boxes.targets.keys)),
+            false => self.between_families(level, bases, leaves, depths, &sources),
         }
         let route = Route::sets("expand", Pool::CompressedLocals, Pool::Locals);
         self.change_basis(route, &bases.expand, &served(boxes.ancestors(dim)), [&boxes.targets, &boxes.locals]);
     }
 
-    /// Real boxes gather, and scatter to the virtual ones. `tables` are for sources that are leaves, and for any.
-    fn between_boxes(&mut self, tables: [&Table; 2], sources: &Slots, targets: &[Key]) {
+    /// Real boxes gather, and scatter to the virtual ones.
+    fn between_boxes(&mut self, level: &Level, sources: &Slots, targets: &[Key]) {
         let Self { tree, boxes, levels, .. } = *self;
         let (offsets, is_parent) = (far::stencil(tree.lattice.dim()), |key: Key| tree.kind(key) == Kind::Parent);
         let column = |key: Key, single: u32, direction: Direction, slot: &dyn Fn(Key) -> u32| {
@@ -106,16 +102,16 @@ impl Builder<'_> {
             scatters[usize::from(is_parent(key))].extend(column(key, sources.of(key), Direction::Scatter, &target));
         }
 
-        let route = Route::adds("far", Pool::Multipoles, Pool::CompressedLocals);
-        self.clear("far", route.to, targets.iter().map(|&key| boxes.targets.of(key) as usize));
-        tables
-            .into_iter()
-            .zip(gathers)
-            .for_each(|(table, columns)| self.by_offsets(route, table, Direction::Gather, columns));
-        tables
-            .into_iter()
-            .zip(scatters)
-            .for_each(|(table, columns)| self.scatter_and_sum(route, Pool::FarSpill, table, columns));
+        self.clear("far", Pool::CompressedLocals, targets.iter().map(|&key| boxes.targets.of(key) as usize));
+        let tables =
+            || level.couplings().filter_map(|(deep, one)| Some((usize::from(deep), one.part, one.plain.as_ref()?)));
+        let route = |part| Route { part, ..Route::adds("far", Pool::Multipoles, Pool::CompressedLocals) };
+        for (deep, part, table) in tables() {
+            self.by_offsets(route(part), table, Direction::Gather, gathers[deep].clone());
+        }
+        for (deep, part, table) in tables() {
+            self.scatter_and_sum(route(part), Pool::FarSpill, table, scatters[deep].clone());
+        }
     }
 
     /// For those of the boxes that have a slot to come from.

@@ -16,8 +16,8 @@ use std::sync::Arc;
 pub struct Level {
     pub bundle: Arc<Bundle>,
     pub scale: f64,
-    /// The bundle's coupling, cut down for sources that are leaves.
-    pub for_leaves: Arc<Coupling>,
+    /// The bundle's couplings, cut down for sources that are leaves.
+    pub for_leaves: Arc<[Coupling]>,
     /// The bound on the further error of that, per unit of the weighted moments.
     pub leaf_bound: f64,
 }
@@ -26,7 +26,18 @@ impl Level {
     /// `response` is the kernel's over the box that the bundle was made for.
     fn new(bundle: Arc<Bundle>, scale: f64, response: f64, scheme: &Scheme) -> Self {
         let (for_leaves, lost) = bundle.for_leaves(scheme.leaf_accuracy * response);
-        Self { bundle, scale, for_leaves: Arc::new(for_leaves), leaf_bound: lost / response }
+        Self { bundle, scale, for_leaves: for_leaves.into(), leaf_bound: lost / response }
+    }
+
+    /// Those for sources that are leaves, then those for deeper ones, with which of the two each is.
+    pub fn couplings(&self) -> impl Iterator<Item = (bool, &Coupling)> {
+        let for_leaves = self.for_leaves.iter().map(|coupling| (false, coupling));
+        for_leaves.chain(self.bundle.couplings.iter().map(|coupling| (true, coupling)))
+    }
+
+    /// Whether a far table is between single boxes, and not between families.
+    pub fn is_plain(&self) -> bool {
+        self.for_leaves.iter().all(|coupling| coupling.factored.is_none())
     }
 }
 

@@ -58,8 +58,9 @@ impl Builder<'_> {
                 self.by_offsets(Route::sets(phase, from, pool), send, Direction::Scatter, of_kind(&senders, kind));
             }
             let receivers = &targets[range];
-            for (kind, &Ends { route: Route { phase, to, .. }, receive, .. }) in (0..).zip(kinds) {
-                self.by_offsets(Route::adds(phase, pool, to), receive, Direction::Gather, of_kind(receivers, kind));
+            for (kind, &Ends { route, receive, .. }) in (0..).zip(kinds) {
+                let route = Route { from: pool, accumulate: true, ..route };
+                self.by_offsets(route, receive, Direction::Gather, of_kind(receivers, kind));
             }
             free.extend(receivers.iter().flat_map(|target| &target.stencil).filter(|&&link| link != NONE));
         }

@@ -4,7 +4,8 @@ use super::levels::Levels;
 use super::links::Ends;
 use super::steps::{Builder, Column, Route};
 use crate::engine::{Direction, NONE, Operation, Pool, Step};
-use crate::tables::Factored;
+use crate::kernel::Part;
+use crate::tables::{Coupling, Factored};
 use crate::tree::{Key, Kind, stencil};
 use std::cmp::Reverse;
 
@@ -28,7 +29,6 @@ impl Builder<'_> {
                 source,
             )
         };
-        let route = Route::sets("near", Pool::Moments, Pool::Totals);
         self.clear("near", Pool::Totals, boxes.leaves.len()..targets.len());
         // The table with the most targets goes first, and those of them that need no ghost.
         let mut tables = Levels::distinct(&levels.near);
@@ -37,9 +37,12 @@ impl Builder<'_> {
         });
         let is_interior =
             |column: &Column| column.stencil.iter().all(|&slot| slot == NONE || (slot as usize) < boxes.first_ghost);
-        for (level, depths) in tables {
+        let couplings = tables.iter().flat_map(|(level, depths)| level.for_leaves.iter().map(move |one| (one, depths)));
+        for (&Coupling { part, ref plain, ref factored }, depths) in couplings {
+            let route =
+                Route { part, accumulate: part != Part::Real, ..Route::sets("near", Pool::Moments, Pool::Totals) };
             let served = |key: &Key| depths.contains(&key.depth);
-            if let Some(table) = &level.for_leaves.plain {
+            if let Some(table) = plain {
                 let (offsets, leaves) = (&offsets[..table.stencil_size()], &targets[..boxes.leaves.len()]);
                 let columns = leaves.iter().copied().filter(served).filter_map(|leaf| gather(self, leaf, offsets));
                 let (interior, border): (Vec<_>, _) = columns.partition(is_interior);
@@ -54,7 +57,7 @@ impl Builder<'_> {
                 let columns = children.filter(|key| served(key) && is_leaf(*key)).filter_map(scatter).collect();
                 self.scatter_and_sum(route, Pool::NearSpill, table, columns);
             }
-            if let Some(Factored { send, receive, .. }) = &level.for_leaves.factored {
+            if let Some(Factored { send, receive, .. }) = factored {
                 let mut keys: Vec<Key> = targets.iter().copied().filter(served).collect();
                 keys.sort();
                 let columns = keys.into_iter().filter_map(|key| gather(self, key, &offsets[1..]));

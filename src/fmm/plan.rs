@@ -9,6 +9,7 @@ use super::spectrum::Spectrum;
 use super::steps::{Builder, Column, Route};
 use crate::Result;
 use crate::engine::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Step, Table};
+use crate::kernel::Part;
 use crate::machine::Machine;
 use crate::math::layout::Layout;
 use crate::math::tensor::AxisMap;
@@ -64,9 +65,7 @@ impl Plan {
         let spectrum = Spectrum::new(&scheme, &tree.lattice, coarsest)?;
         let levels = Levels::fetch(machine, store, &tree, &scheme)?;
         let far_order = levels.far_order().max(spectrum.as_ref().map_or(1, |spectrum| spectrum.order));
-        let layouts = |order| {
-            [&green.inputs, &green.outputs].map(|parities| Layout::new(dim, order, &green.real_parities(parities)))
-        };
+        let layouts = |order| [&green.inputs, &green.outputs].map(|parities| Layout::new(dim, order, parities));
         let ([inputs, outputs], [parent_inputs, local_outputs]) = (layouts(scheme.order), layouts(far_order));
         let series_depth = spectrum.as_ref().map(|spectrum| spectrum.depth).or(green.constant_from.map(|_| 0));
         let boxes = Boxes::new(&tree, &partition, comm.rank(), series_depth);
@@ -79,7 +78,7 @@ impl Plan {
             tree: &tree,
             boxes: &boxes,
             levels: &levels,
-            lanes: scheme.lanes(),
+            lanes: scheme.parts(),
             engines: Engines::new(machine),
             shapes,
             steps,
@@ -115,7 +114,7 @@ impl Plan {
 
     /// The part of a pool that holds one box's vectors.
     pub fn span(&self, pool: Pool, slot: usize) -> std::ops::Range<usize> {
-        let lanes = self.scheme.lanes();
+        let lanes = self.scheme.parts();
         self.shapes[pool].span(slot * lanes..(slot + 1) * lanes)
     }
 
@@ -195,13 +194,15 @@ fn add_constant(builder: &mut Builder, [inputs, parent_inputs]: [&Layout; 2], ou
         true => (Pool::ParentMoments, &boxes.parents, parent_inputs),
         false => (Pool::Moments, &boxes.moments, inputs),
     };
-    // The means of the real part and of any imaginary one come first.
-    let (parts, entries) = (inputs.components, [[constant.re, -constant.im], [constant.im, constant.re]]);
-    let entry = |row: usize, column: usize| if row.max(column) < parts { entries[row][column] } else { 0.0 };
-    let table = Table::build(inputs.dim, vec![0], (outputs.classes, inputs.classes), |_| entry);
     let scale = builder.tree.lattice.sides(0)[..inputs.dim].iter().product();
     let column = Column { single: boxes.locals.of(Key::TOP), stencil: vec![slots.of(Key::TOP)], scale };
-    builder.product(Route::adds("far", pool, Pool::Locals), &table, Direction::Gather, [column]);
+    for part in [Part::Real, Part::Imaginary].into_iter().filter(|part| part.of(constant) != 0.0) {
+        // The mean comes first.
+        let entry = |row: usize, column: usize| if row + column == 0 { part.of(constant) } else { 0.0 };
+        let table = Table::build(inputs.dim, vec![0], (outputs.classes, inputs.classes), |_| entry);
+        let route = Route { part, ..Route::adds("far", pool, Pool::Locals) };
+        builder.product(route, &table, Direction::Gather, [column.clone()]);
+    }
 }
 
 fn nodal(builder: &mut Builder, layout: &Layout, route: Route) {

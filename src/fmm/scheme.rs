@@ -47,29 +47,24 @@ impl Scheme {
         }
     }
 
-    /// Real numbers per value.
+    /// Real numbers per value. A box has as many vectors in a pool, its lanes.
     pub fn parts(&self) -> usize {
         if self.complex { 2 } else { 1 }
     }
 
-    /// Real vectors per box. Real tables act on the real and imaginary parts as separate vectors.
-    pub fn lanes(&self) -> usize {
-        if self.green.mixes_parts() { 1 } else { self.parts() }
-    }
-
-    /// The lane, and the real component within it, of entry `index` of `[component][re, im]`.
+    /// The lane, and the component within it, of entry `index` of `[component][re, im]`.
     pub fn locate(&self, index: usize) -> (usize, usize) {
-        (index % self.lanes(), index / self.lanes())
+        (index % self.parts(), index / self.parts())
     }
 
     /// Reorders a leaf's node values from `[component][re, im]` to the pools' `[lane][component]`.
     pub fn sort_by_lane(&self, values: &mut [f64]) {
-        self.transpose(values, self.lanes());
+        self.transpose(values, self.parts());
     }
 
     /// Undoes `sort_by_lane`.
     pub fn sort_by_component(&self, values: &mut [f64]) {
-        self.transpose(values, values.len() / self.nodes_per_leaf() / self.lanes());
+        self.transpose(values, values.len() / self.nodes_per_leaf() / self.parts());
     }
 
     /// Transposes a matrix of arrays of node values that has this many columns.
@@ -95,12 +90,12 @@ impl Scheme {
 
     /// The coefficients in one of a leaf's vectors.
     pub fn modes(&self) -> usize {
-        Layout::new(self.green.dim, self.order, &self.green.real_parities(&self.green.inputs)).modes.len()
+        Layout::new(self.green.dim, self.order, &self.green.inputs).modes.len()
     }
 
     /// About the size of the far field's basis.
     pub fn far_rank(&self) -> usize {
-        let (components, digits) = (self.inputs() / self.lanes(), -self.accuracy.log10());
+        let (components, digits) = (self.green.inputs.len(), -self.accuracy.log10());
         components * if self.green.dim == 3 { 3.0 * digits * digits } else { 5.0 * digits } as usize
     }
 

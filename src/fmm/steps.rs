@@ -4,6 +4,7 @@ use super::boxes::Boxes;
 use super::levels::{Level, Levels};
 use super::placement::Engines;
 use crate::engine::{Direction, NONE, Operation, Pool, PoolShape, Pools, Product, Step, Sum, Table};
+use crate::kernel::Part;
 use crate::math::layout::Classes;
 use crate::tree::{Key, Tree};
 use std::collections::BTreeMap;
@@ -38,15 +39,17 @@ pub struct Route {
     pub from: Pool,
     pub to: Pool,
     pub accumulate: bool,
+    /// The part of the kernel that a product's table holds.
+    pub part: Part,
 }
 
 impl Route {
     pub fn sets(phase: &'static str, from: Pool, to: Pool) -> Self {
-        Self { phase, from, to, accumulate: false }
+        Self { phase, from, to, accumulate: false, part: Part::Real }
     }
 
     pub fn adds(phase: &'static str, from: Pool, to: Pool) -> Self {
-        Self { phase, from, to, accumulate: true }
+        Self { accumulate: true, ..Self::sets(phase, from, to) }
     }
 }
 
@@ -77,11 +80,13 @@ impl Builder<'_> {
         self.steps.extend((!step.is_empty()).then_some(step));
     }
 
+    fn vector(&self, slot: u32, lane: usize) -> u32 {
+        if slot == NONE { NONE } else { slot * self.lanes as u32 + lane as u32 }
+    }
+
     /// The vectors of these boxes: all of the first lane, then all of the next.
-    pub fn vectors<'s>(&self, slots: &'s [u32]) -> impl Iterator<Item = u32> + use<'s> {
-        let lanes = self.lanes as u32;
-        (0..lanes)
-            .flat_map(move |lane| slots.iter().map(move |&slot| if slot == NONE { NONE } else { slot * lanes + lane }))
+    pub fn vectors(&self, slots: &[u32]) -> impl Iterator<Item = u32> {
+        (0..self.lanes).flat_map(move |lane| slots.iter().map(move |&slot| self.vector(slot, lane)))
     }
 
     pub fn product(
@@ -95,9 +100,13 @@ impl Builder<'_> {
         let mut product =
             Product { table: table.clone(), direction, singles, stencils, scales, accumulate: route.accumulate };
         for Column { single, stencil, scale } in columns {
-            product.singles.extend(self.vectors(&[single]));
-            product.stencils.extend(self.vectors(&stencil));
-            product.scales.resize(product.singles.len(), scale);
+            for from in 0..self.lanes {
+                let (to, sign) = route.part.turn(from);
+                let (own, others) = if direction == Direction::Gather { (to, from) } else { (from, to) };
+                product.singles.push(self.vector(single, own));
+                product.stencils.extend(stencil.iter().map(|&slot| self.vector(slot, others)));
+                product.scales.push(sign * scale);
+            }
         }
         self.push(route, Operation::Product(product));
     }
@@ -145,7 +154,7 @@ impl Builder<'_> {
                 batch.push(column);
             }
             self.reserve(spill, used as usize, classes);
-            self.by_offsets(Route::sets(route.phase, route.from, spill), table, Direction::Scatter, batch);
+            self.by_offsets(Route { to: spill, accumulate: false, ..route }, table, Direction::Scatter, batch);
             self.sum(Route::adds(route.phase, spill, route.to), sums);
         }
     }

@@ -1,4 +1,4 @@
-//! The interaction lists, tested by running every rank's real steps with the kernel G = 1.
+//! The interaction lists, tested by running every rank's real steps with the kernel G = 1 or 1 + i.
 //!
 //! Each leaf must then see the mass of the whole domain. With random masses, a pair of leaves that
 //! is missed or counted twice cannot cancel.
@@ -11,7 +11,7 @@ use super::plan::{Stage, stages};
 use super::steps::{Builder, Route};
 use crate::engine::tests::plain;
 use crate::engine::{Block, Direction, HostEngine, Offset, Pool, PoolShape, Pools, Step, Table};
-use crate::kernel::Equation;
+use crate::kernel::{Equation, Part};
 use crate::machine::FarField;
 use crate::math::layout::{Classes, Layout, sign, subsets};
 use crate::region::Region;
@@ -56,14 +56,17 @@ fn factors(dim: usize, count: usize, entry: impl Fn(usize, usize, usize) -> f64 
     Factored { send: Table::new(dim, send), receive: Table::new(dim, receive), strengths: Vec::new() }
 }
 
-/// The near and far tables of G = 1.
-fn couplings(dim: usize, factored: bool) -> [Coupling; 2] {
+/// The near and far tables of a part of G that is 1.
+fn couplings(dim: usize, factored: bool, part: Part) -> [Coupling; 2] {
     let siblings = 1 << dim;
     if !factored {
         let offsets = far::stencil(dim).into_iter().filter(|offset| offset.iter().all(|&steps| steps >= 0));
         let far = offsets.map(|offset| (0..3).map(|axis| usize::from(offset[axis] > 0) << axis).sum()).collect();
-        return [(0..siblings).collect(), far]
-            .map(|offsets| Coupling { plain: Some(ones(dim, offsets)), factored: None });
+        return [(0..siblings).collect(), far].map(|offsets| Coupling {
+            part,
+            plain: Some(ones(dim, offsets)),
+            factored: None,
+        });
     }
     // Child s is the lower one along the axes of s, and the source family lies above along `moves`.
     let between_families = |moves: usize, row: usize, column: usize| {
@@ -73,29 +76,29 @@ fn couplings(dim: usize, factored: bool) -> [Coupling; 2] {
             / (siblings * siblings) as f64
     };
     [
-        Coupling { plain: Some(ones(dim, vec![0])), factored: Some(factors(dim, 1, |_, _, _| 1.0)) },
-        Coupling { plain: None, factored: Some(factors(dim, siblings, between_families)) },
+        Coupling { part, plain: Some(ones(dim, vec![0])), factored: Some(factors(dim, 1, |_, _, _| 1.0)) },
+        Coupling { part, plain: None, factored: Some(factors(dim, siblings, between_families)) },
     ]
 }
 
 /// Depths share their tables at random, as a kernel's may, and have them in either form.
-fn counting_levels(tree: &Tree, random: &mut Rng) -> Levels {
+fn counting_levels(tree: &Tree, parts: &[Part], random: &mut Rng) -> Levels {
     let (dim, green) = (tree.lattice.dim(), Equation::Laplace.green(2));
     let certificate = Recipe::Near { green, sides: [1.0; 3], order: 1, factored: false }.build().certificate;
     let mut levels = |field: usize, first: u32| {
         let mut shared = None;
         let level = |depth| {
             let [(compress, sources), (expand, targets)] = [(); 2].map(|()| (ones(dim, vec![0]), vec![[0, 0]]));
-            let (bases, coupling) =
-                (Some(Bases { compress, expand, sources, targets }), couplings(dim, random.bool())[field].clone());
+            let (bases, factored) = (Some(Bases { compress, expand, sources, targets }), random.bool());
+            let couplings = parts.iter().map(|&part| couplings(dim, factored, part)[field].clone()).collect();
             let fresh =
-                Bundle { bases, coupling, weights: Vec::new(), certificate: certificate.clone(), from_cache: false };
+                Bundle { bases, couplings, weights: Vec::new(), certificate: certificate.clone(), from_cache: false };
             shared.take_if(|_| random.bool());
             let bundle: Arc<Bundle> = shared.get_or_insert(Arc::new(fresh)).clone();
             (
                 depth,
                 Level {
-                    for_leaves: Arc::new(bundle.coupling.clone()),
+                    for_leaves: bundle.couplings.clone().into(),
                     bundle,
                     scale: volume(tree, depth),
                     leaf_bound: 0.0,
@@ -205,7 +208,9 @@ fn every_pair_of_leaves_interacts_exactly_once() {
     let (mut random, mut interfaces) = (Rng::with_seed(7), 0);
     for trial in 0..150 {
         let tree = rougher_tree(&mut random);
-        let (levels, lanes) = (counting_levels(&tree, &mut random), random.usize(1..=2));
+        let lanes = random.usize(1..=2);
+        let parts = &[Part::Real, Part::Imaginary][..random.usize(1..=lanes)];
+        let levels = counting_levels(&tree, parts, &mut random);
         let weights: Vec<f64> = (0..random.usize(1..=6)).map(|_| 300f64.powf(random.f64())).collect();
         let masses: Vec<f64> = (0..tree.leaves.len() * lanes).map(|_| 1.0 + random.f64()).collect();
         let leaf = |index: usize| tree.leaves[index / lanes];
@@ -214,9 +219,15 @@ fn every_pair_of_leaves_interacts_exactly_once() {
         let field = apply(&tree, &weights, &levels, &density);
         assert_eq!(field.len(), masses.len());
         for (target, found) in field.into_iter().enumerate() {
-            let sources = (target % lanes..masses.len()).step_by(lanes);
-            let expected: f64 =
-                sources.map(|source| masses[source] * multiplicity(&tree, leaf(target), leaf(source))).sum();
+            let mass = |lane: usize| -> f64 {
+                let sources = (lane..masses.len()).step_by(lanes);
+                sources.map(|source| masses[source] * multiplicity(&tree, leaf(target), leaf(source))).sum()
+            };
+            let expected = match (parts.len(), target % lanes) {
+                (1, lane) => mass(lane),
+                (_, 0) => mass(0) - mass(1),
+                _ => mass(0) + mass(1),
+            };
             assert!((found - expected).abs() < 1e-8, "trial {trial}, {:?}: {found} for {expected}", leaf(target));
         }
         let offsets = stencil(tree.lattice.dim());
@@ -230,7 +241,8 @@ fn most_of_the_near_field_does_not_wait_for_ghosts() {
     let tree = Tree::uniform(Lattice::new(Region::new([0.0; 3], [1.0; 3]), false, [1; 3]), 3);
     let (boxes, layout) = (Boxes::new(&tree, &Partition::new(&tree, &[1.0; 2]), 0, None), Layout::new(3, 1, &[0]));
     for seed in 0..4 {
-        let (levels, shapes, steps) = (counting_levels(&tree, &mut Rng::with_seed(seed)), Pools::default(), Vec::new());
+        let (levels, shapes, steps) =
+            (counting_levels(&tree, &[Part::Real], &mut Rng::with_seed(seed)), Pools::default(), Vec::new());
         let engines = Engines { far_field: FarField::Host, near_batch: 500, far_batch: 500 };
         let mut builder = Builder { tree: &tree, boxes: &boxes, levels: &levels, lanes: 1, engines, shapes, steps };
         let steps = stages(&mut builder, [&layout; 4], &[]);
@@ -245,7 +257,7 @@ fn the_ladder_by_axes_matches_its_table() {
     let mut random = Rng::with_seed(5);
     for trial in 0..40 {
         let tree = rougher_tree(&mut random);
-        let (dim, levels) = (tree.lattice.dim(), counting_levels(&tree, &mut random));
+        let (dim, levels) = (tree.lattice.dim(), counting_levels(&tree, &[Part::Real], &mut random));
         let boxes = Boxes::new(&tree, &Partition::new(&tree, &[1.0]), 0, None);
         let [parent, child] = [(); 2].map(|()| Layout::new(dim, random.usize(1..8), &[1, 2]));
         let (direction, from, to) = [
@@ -258,7 +270,7 @@ fn the_ladder_by_axes_matches_its_table() {
             let mut builder = Builder { tree: &tree, boxes: &boxes, levels: &levels, lanes: 2, engines, shapes, steps };
             builder.reserve(Pool::Moments, boxes.moments.len(), child.classes);
             builder.reserve(Pool::ParentMoments, boxes.parents.len(), parent.classes);
-            let route = Route { phase: "ladder", from, to, accumulate: trial % 4 < 2 };
+            let route = Route { accumulate: trial % 4 < 2, ..Route::sets("ladder", from, to) };
             builder.climb(
                 route,
                 direction,

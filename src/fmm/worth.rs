@@ -23,7 +23,7 @@ const FAR_PAYBACK: usize = 25;
 const MANY_CALLS: usize = 64;
 
 fn vectors(scheme: &Scheme, boxes: usize) -> usize {
-    boxes * scheme.lanes() * if scheme.reused { MANY_CALLS } else { 1 }
+    boxes * scheme.parts() * if scheme.reused { MANY_CALLS } else { 1 }
 }
 
 /// For a table that serves this many leaves.

@@ -4,6 +4,7 @@
 //! a sum of terms factor · ∂ᵅ ∫₀^∞ w(s) H(s, r) ds. H separates by axis, so no table needs a
 //! singular quadrature.
 
+use super::Part;
 use num_complex::Complex64;
 
 /// The weight w(s).
@@ -132,23 +133,18 @@ impl Green {
         Self { inputs: inputs.collect(), terms: terms.collect(), ..self.clone() }
     }
 
-    /// Whether the part below the cut mixes real and imaginary parts.
-    pub fn mixes_parts(&self) -> bool {
-        self.terms.iter().any(|term| term.profile.rate().im != 0.0)
+    /// The parts that the integral below the cut has.
+    pub fn parts(&self) -> &'static [Part] {
+        let is_real = self.terms.iter().all(|term| term.profile.rate().im == 0.0);
+        if is_real { &[Part::Real] } else { &[Part::Real, Part::Imaginary] }
     }
 
     /// Whether the kernel has waves, and so complex values.
     pub fn is_complex(&self) -> bool {
-        self.mixes_parts() || self.terms.iter().any(|term| term.profile.rate().re < 0.0)
+        self.terms.iter().map(|term| term.profile.rate()).any(|rate| rate.im != 0.0 || rate.re < 0.0)
     }
 
-    /// The parities of the real components that the tables act on.
-    pub fn real_parities(&self, parities: &[usize]) -> Vec<usize> {
-        let copies = if self.mixes_parts() { 2 } else { 1 };
-        parities.iter().flat_map(|&flips| std::iter::repeat_n(flips, copies)).collect()
-    }
-
-    /// Whether swapping source and target transposes the complex tables.
+    /// Whether swapping source and target transposes the tables.
     pub fn is_symmetric(&self) -> bool {
         let mirrored = |term: &Term| Term { output: term.input, input: term.output, ..*term };
         let paired = |term: &Term| term.derivatives().is_multiple_of(2) && self.terms.contains(&mirrored(term));

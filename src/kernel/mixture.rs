@@ -37,13 +37,13 @@ pub struct Span {
     pub at_jumps: bool,
 }
 
-/// One entry between real components: Σ `weights[g]` ∂ᵅ exp(−(`rates[g]` r)²).
+/// One entry between components: Σ `weights[g]` ∂ᵅ exp(−(`rates[g]` r)²).
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub output: usize,
     pub input: usize,
     pub derivative: [usize; 3],
-    pub weights: Vec<f64>,
+    pub weights: Vec<Complex64>,
 }
 
 /// A Green's function as Gaussians, sorted from the widest to the narrowest.
@@ -73,7 +73,7 @@ impl Mixture {
                 weights[0] = between - weights[1..].iter().sum::<Complex64>();
             }
             weights.extend(narrow.iter().map(|&(s, weight)| weight * density(green, term, s)));
-            entries.extend(real_entries(term, &weights, green.mixes_parts()));
+            entries.push(Entry { output: term.output, input: term.input, derivative: term.derivative, weights });
         }
         Self { rates, entries }
     }
@@ -161,26 +161,6 @@ fn wide_weights(green: &Green, term: &Term, widest: f64, nodes: &[f64]) -> Vec<C
     weights
 }
 
-/// A complex entry a + ib acts on (re, im) as [[a, −b], [b, a]].
-fn real_entries(term: &Term, weights: &[Complex64], mixes_parts: bool) -> Vec<Entry> {
-    let entry = |output, input, part: fn(&Complex64) -> f64| Entry {
-        output,
-        input,
-        derivative: term.derivative,
-        weights: weights.iter().map(part).collect(),
-    };
-    if !mixes_parts {
-        return vec![entry(term.output, term.input, |w| w.re)];
-    }
-    let (output, input) = (2 * term.output, 2 * term.input);
-    vec![
-        entry(output, input, |w| w.re),
-        entry(output, input + 1, |w| -w.im),
-        entry(output + 1, input, |w| w.im),
-        entry(output + 1, input + 1, |w| w.re),
-    ]
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -191,7 +171,7 @@ mod tests {
         let mixture = Mixture::new(&equation.green(dim), span);
         let error = |r: f64| {
             let terms = mixture.rates.iter().zip(&mixture.entries[0].weights);
-            (terms.map(|(rate, weight)| weight * (-(rate * r).powi(2)).exp()).sum::<f64>() - exact(r)).abs()
+            (terms.map(|(rate, weight)| weight.re * (-(rate * r).powi(2)).exp()).sum::<f64>() - exact(r)).abs()
         };
         (0..=200).map(|step| error(0.01 * 700f64.powf(step as f64 / 200.0))).fold(0.0, f64::max) / exact(0.01)
     }

@@ -7,12 +7,14 @@ mod helmholtz;
 mod laplace;
 mod mixture;
 mod outgoing;
+mod part;
 mod stokes;
 mod yukawa;
 
 pub use green::{Green, Profile, Term};
 pub use mixture::{Entry, Mixture, Span};
 pub use outgoing::Outgoing;
+pub use part::Part;
 
 use serde::{Deserialize, Serialize};
 

@@ -112,15 +112,13 @@ mod tests {
             let (outgoing, mixture) = (Outgoing::new(&green), Mixture::new(&green, span));
             let k = Complex64::new(wavenumber[0], wavenumber[1]);
             for r in (1..180).map(|step| 0.05 * f64::from(step)) {
-                let short = |entry: usize| -> f64 {
-                    let weights = mixture.entries.get(entry).into_iter().flat_map(|entry| &entry.weights);
-                    mixture.rates.iter().zip(weights).map(|(rate, weight)| weight * (-(rate * r).powi(2)).exp()).sum()
-                };
+                let gaussians = mixture.rates.iter().zip(&mixture.entries[0].weights);
+                let short: Complex64 = gaussians.map(|(rate, weight)| weight * (-(rate * r).powi(2)).exp()).sum();
                 let exact = match dim {
                     3 => (Complex64::I * k * r).exp() / (4.0 * PI * r),
                     _ => Complex64::new(-libm::y0(k.re * r), libm::j0(k.re * r)) / 4.0,
                 };
-                let error = (outgoing.at(r) + Complex64::new(short(0), short(2)) - exact).norm();
+                let error = (outgoing.at(r) + short - exact).norm();
                 assert!(error < 1e-13, "{dim}D, k = {k}, r = {r}: {error:e}");
                 let [_, slope, curvature] = outgoing.derivatives(r);
                 let [before, after] = [r - 1e-5, r + 1e-5].map(|r| outgoing.derivatives::<2>(r));

@@ -165,16 +165,15 @@ fn assess_leaf(coefficients: Coefficients, slot: usize, leaf: Key, gradient: boo
     let (layout, order, sides) = (&plan.outputs, plan.scheme.order, plan.tree.lattice.sides(leaf.depth));
     let (source, field) = (&moments[plan.span(Pool::Moments, slot)], &totals[plan.span(Pool::Totals, slot)]);
     let unit = field.iter().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
-    let components = layout.components / (plan.scheme.parts() / plan.scheme.lanes());
     // The squares by degree, and the size of the largest component, with its parts together.
     let squares = |series: &[f64]| {
-        let (mut by_degree, mut by_component) = (vec![0.0; layout.order], vec![0.0; components]);
+        let (mut by_degree, mut by_component) = (vec![0.0; layout.order], vec![0.0; layout.components]);
         for (mode, lane) in
             series.chunks_exact(layout.stride()).flat_map(|lane| layout.modes.iter().map(move |mode| (mode, lane)))
         {
             let square = (lane[mode.slot] / unit).powi(2);
             by_degree[mode.degree()] += square;
-            by_component[mode.component * components / layout.components] += square;
+            by_component[mode.component] += square;
         }
         (by_degree, unit * by_component.into_iter().fold(0.0, f64::max).sqrt())
     };

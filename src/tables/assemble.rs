@@ -1,6 +1,6 @@
 //! Dense Galerkin matrices between boxes, as sums of Kronecker products of 1D matrices.
 
-use crate::kernel::{Entry, Green, Mixture};
+use crate::kernel::{Entry, Green, Mixture, Part};
 use crate::math::gaussian::Correlation;
 use crate::math::layout::{Layout, PADDING};
 use crate::math::simd::{Shape, multiply, tile_width};
@@ -13,7 +13,7 @@ use std::sync::{Mutex, PoisonError};
 
 /// The layouts of u and of f at one order.
 pub fn layouts(green: &Green, order: usize) -> (Layout, Layout) {
-    let layout = |parities| Layout::new(green.dim, order, &green.real_parities(parities));
+    let layout = |parities: &[usize]| Layout::new(green.dim, order, parities);
     (layout(&green.outputs), layout(&green.inputs))
 }
 
@@ -62,8 +62,8 @@ impl Factors {
         Self { mixture, order, twin, matrices, spare: Mutex::default() }
     }
 
-    /// The operator from a source `offset` boxes away, between the layouts' slots.
-    pub fn dense(&self, rows: &Layout, columns: &Layout, offset: [usize; 3]) -> Dense<'_> {
+    /// One part of the operator from a source `offset` boxes away, between the layouts' slots.
+    pub fn dense(&self, rows: &Layout, columns: &Layout, offset: [usize; 3], part: Part) -> Dense<'_> {
         let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let (mut dense, mut entries) = (spare.unwrap_or_else(Mat::new), Vec::from_iter(&self.mixture.entries));
         dense.truncate(0, 0);
@@ -73,7 +73,7 @@ impl Factors {
         while let Some(&entry) = entries.first() {
             // Entries that differ only in sign and place are computed once.
             let sign = |other: &Entry| {
-                let matches = |sign: &f64| other.weights.iter().zip(&entry.weights).all(|(a, b)| *a == sign * b);
+                let matches = |sign: &f64| other.weights.iter().zip(&entry.weights).all(|(&a, &b)| a == sign * b);
                 [1.0, -1.0].into_iter().find(matches).filter(|_| other.derivative == entry.derivative)
             };
             let copies: Vec<_> =
@@ -83,7 +83,8 @@ impl Factors {
             let matrices: Vec<_> = (0..rows.dim)
                 .map(|axis| &self.matrices[&[self.twin[axis], entry.derivative[axis], offset[axis]]])
                 .collect();
-            let term = Kronecker::new(&matrices, self.order, &entry.weights, rows, columns);
+            let weights = Vec::from_iter(entry.weights.iter().map(|&weight| part.of(weight)));
+            let term = Kronecker::new(&matrices, self.order, &weights, rows, columns);
             Arch::new().dispatch(AddTo { term: &term, copies: &copies, dense: &mut dense });
         }
         Dense { matrix: dense, factors: self }

@@ -4,8 +4,9 @@ use super::assemble::Dense;
 use super::orbit::Orbit;
 use super::swap::Swap;
 use crate::engine::{Block, Offset, Table};
+use crate::kernel::Part;
 use crate::math::layout::{CLASSES, Classes, Layout, swapped_mask};
-use faer::{Mat, MatRef, Scale};
+use faer::{Mat, MatRef};
 use rayon::prelude::*;
 
 /// What is smaller than this share of the cut is not worth keeping track of.
@@ -21,7 +22,6 @@ pub struct Member {
     excess: f64,
 }
 
-#[derive(Clone)]
 pub struct Basis {
     layout: Layout,
     pub classes: Classes,
@@ -41,9 +41,10 @@ impl Basis {
     pub fn new<'a>(
         layout: Layout,
         orbits: &[Orbit],
+        parts: &[Part],
         cut: f64,
         of_rows: bool,
-        dense: impl Fn(&Orbit) -> (Dense<'a>, (Classes, Classes)) + Sync,
+        dense: impl Fn(&Orbit, Part) -> (Dense<'a>, (Classes, Classes)) + Sync,
     ) -> Self {
         // A class that a swap makes of a lower one takes that one's vectors.
         let swaps = || orbits.iter().flat_map(|orbit| &orbit.swaps).map(|&(axes, _)| axes);
@@ -51,8 +52,8 @@ impl Basis {
             let pairs = (0..=class).flat_map(|lower| swaps().map(move |axes| (lower, axes)));
             pairs.into_iter().find(|&(lower, axes)| swapped_mask(lower, axes) == class).unwrap_or((class, [0, 1, 2]))
         };
-        let spans_of = |orbit: &Orbit| -> Vec<(usize, Mat<f64>)> {
-            let ((dense, (rows, columns)), mut spans) = (dense(orbit), Vec::new());
+        let spans_of = |(orbit, part): (&Orbit, Part)| -> Vec<(usize, Mat<f64>)> {
+            let ((dense, (rows, columns)), mut spans) = (dense(orbit, part), Vec::new());
             let (dense, rows) =
                 if of_rows { (dense.matrix.as_ref(), rows) } else { (dense.matrix.transpose(), columns) };
             for class in 0..CLASSES {
@@ -66,7 +67,9 @@ impl Basis {
             }
             spans
         };
-        let spans: Vec<_> = orbits.par_iter().filter(|orbit| orbit.is_nearest()).flat_map_iter(spans_of).collect();
+        let nearest = orbits.iter().filter(|orbit| orbit.is_nearest());
+        let tables = Vec::from_iter(nearest.flat_map(|orbit| parts.iter().map(move |&part| (orbit, part))));
+        let spans: Vec<_> = tables.into_par_iter().flat_map_iter(spans_of).collect();
         let singular = |class: usize| -> (Mat<f64>, Vec<f64>) {
             let own = spans.iter().filter(|(own, _)| *own == class).map(|(_, span)| span.as_ref());
             let mut reduced = triangle(&Vec::from_iter(own), cut);
@@ -91,16 +94,6 @@ impl Basis {
         let dropped = (0..CLASSES).flat_map(values).filter(|&&value| value <= cut);
         let dropped = dropped.map(|value| value * value).sum::<f64>().sqrt();
         Self { vectors: vectors.collect(), layout, classes, members, places, dropped }
-    }
-
-    /// For a layout whose components are real and imaginary parts in turn.
-    pub fn conjugate(&self) -> Self {
-        let mut basis = self.clone();
-        for (class, vectors) in basis.vectors.iter_mut().enumerate() {
-            let rows = vectors.row_iter_mut().zip(self.layout.class(class));
-            rows.filter(|(_, mode)| mode.component % 2 == 1).for_each(|(mut row, _)| row *= Scale(-1.0));
-        }
-        basis
     }
 
     /// The vectors of one class, in as many of its modes as a lower order has.

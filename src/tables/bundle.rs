@@ -2,6 +2,7 @@
 
 use super::factored::Factored;
 use crate::engine::Table;
+use crate::kernel::Part;
 use serde::{Deserialize, Serialize};
 
 /// A leaf that resolves its source has coefficients that fall by at least this much with each degree.
@@ -21,9 +22,10 @@ pub struct Certificate {
     pub error_bound: f64,
 }
 
-/// The operator between boxes: the sum of its two parts.
-#[derive(Clone, Default, Serialize, Deserialize)]
+/// One part of the operator between boxes: the sum of its two forms.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Coupling {
+    pub part: Part,
     pub plain: Option<Table>,
     pub factored: Option<Factored>,
 }
@@ -41,8 +43,8 @@ pub struct Bases {
 pub struct Bundle {
     /// None for the near field, and for a far field that is negligible.
     pub bases: Option<Bases>,
-    pub coupling: Coupling,
-    /// How large each input of the coupling can be, if the boxes' coefficients fall by `LEAF_DECAY`.
+    pub couplings: Vec<Coupling>,
+    /// How large each input of a coupling can be, if the boxes' coefficients fall by `LEAF_DECAY`.
     pub weights: Vec<f64>,
     pub certificate: Certificate,
     pub from_cache: bool,
@@ -51,16 +53,21 @@ pub struct Bundle {
 impl Bundle {
     pub fn tables(&mut self) -> impl Iterator<Item = &mut Table> {
         let bases = self.bases.iter_mut().flat_map(|bases| [&mut bases.compress, &mut bases.expand]);
-        let factors = self.coupling.factored.iter_mut().flat_map(|tables| [&mut tables.send, &mut tables.receive]);
-        bases.chain(&mut self.coupling.plain).chain(factors)
+        bases.chain(self.couplings.iter_mut().flat_map(|Coupling { plain, factored, .. }| {
+            plain.iter_mut().chain(factored.iter_mut().flat_map(|tables| [&mut tables.send, &mut tables.receive]))
+        }))
     }
 
-    /// The coupling without the entries that are below `cut` for sources that are leaves, and the norm of those.
-    pub fn for_leaves(&self, cut: f64) -> (Coupling, f64) {
-        let (Coupling { plain, factored }, mut lost) = (&self.coupling, 0.0);
-        let plain =
-            plain.as_ref().map(|table| table.with(|offset| lost += offset.trim(&table.values, &self.weights, cut)));
-        let (factored, more) = factored.as_ref().map(|tables| tables.trimmed(&self.weights, cut)).unzip();
-        (Coupling { plain, factored }, (lost + more.unwrap_or_default()).sqrt())
+    /// The couplings without the entries that are below `cut` for sources that are leaves, and the norm of those.
+    pub fn for_leaves(&self, cut: f64) -> (Vec<Coupling>, f64) {
+        let mut lost = 0.0;
+        let trimmed = |Coupling { part, plain, factored }: &Coupling| {
+            let plain =
+                plain.as_ref().map(|table| table.with(|offset| lost += offset.trim(&table.values, &self.weights, cut)));
+            let (factored, more) = factored.as_ref().map(|tables| tables.trimmed(&self.weights, cut)).unzip();
+            lost += more.unwrap_or_default();
+            Coupling { part: *part, plain, factored }
+        };
+        (self.couplings.iter().map(trimmed).collect(), lost.sqrt())
     }
 }

@@ -12,7 +12,7 @@ use super::children;
 use super::family::{self, Families};
 use super::orbit::{Orbit, moves};
 use crate::engine::{Block, Offset, Table};
-use crate::kernel::{Green, Mixture, Span};
+use crate::kernel::{Green, Mixture, Part, Span};
 use crate::math::layout::{Layout, subsets};
 use rayon::prelude::*;
 
@@ -56,7 +56,8 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> B
     let factors = Factors::new(Mixture::new(green, span), dim, sides, MOST_ORDER, 3);
     let mut orbits = Orbit::among(green, sides, offsets(dim));
     let probe = (layouts(green, MOST_ORDER).0, layouts(green, PROBE_ORDER).1);
-    let shells: Vec<_> = orbits.par_iter().map(|orbit| shell_norms(&factors, &probe, orbit.offset)).collect();
+    let shells: Vec<_> =
+        orbits.par_iter().map(|orbit| shell_norms(&factors, &probe, orbit.offset, green.parts())).collect();
     let largest = shells.iter().flatten().copied().fold(0.0, f64::max);
     let cut = (accuracy * green.response(size)).max(ROUNDING * largest);
     let mut beyond_order = 0.0f64;
@@ -73,21 +74,18 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> B
         rank: Some(0),
         error_bound: 2.0 * beyond_order / green.response(size),
     };
-    let mut bundle =
-        Bundle { bases: None, coupling: Coupling::default(), weights: Vec::new(), certificate, from_cache: false };
+    let mut bundle = Bundle { bases: None, couplings: Vec::new(), weights: Vec::new(), certificate, from_cache: false };
     if order == 0 {
         return bundle;
     }
 
     let (rows, columns) = layouts(green, order);
-    let dense = |orbit: &Orbit| {
+    let dense = |orbit: &Orbit, part| {
         let (rows, columns) = layouts(green, orbit.order);
-        (factors.dense(&rows, &columns, orbit.offset), (rows.classes, columns.classes))
+        (factors.dense(&rows, &columns, orbit.offset, part), (rows.classes, columns.classes))
     };
-    let targets = Basis::new(rows, &orbits, cut, true, dense);
-    let sources = (!green.is_symmetric()).then(|| Basis::new(columns, &orbits, cut, false, dense));
-    // The transpose of a complex number's real matrix is that of its conjugate.
-    let sources = sources.or_else(|| green.mixes_parts().then(|| targets.conjugate()));
+    let targets = Basis::new(rows, &orbits, green.parts(), cut, true, dense);
+    let sources = (!green.is_symmetric()).then(|| Basis::new(columns, &orbits, green.parts(), cut, false, dense));
     let sources = sources.as_ref().unwrap_or(&targets);
     bundle.certificate.error_bound += (targets.dropped + sources.dropped) / green.response(size);
     if targets.members.is_empty() || sources.members.is_empty() {
@@ -96,17 +94,14 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> B
 
     // A table serves about as many pairs of children as there are siblings.
     let (siblings, norms, bases) = (f64::from(1 << dim), sources.weighted_norms(LEAF_DECAY), [&targets, sources]);
-    let lost = if factored {
-        let (children, lost) = children::compress(&orbits, bases, LINE_SHARE * cut, dense, |_, blocks| blocks);
-        let families = Families { dim, children: &children, targets: &targets, sources, weights: &norms };
-        let (tables, missed) = families.factored(&Orbit::of_neighbours(green, sides), FAMILY_SHARE * cut);
-        // Regrouping multiplies norms by √siblings at each end.
-        let mut weights: Vec<f64> = norms.iter().map(|norm| siblings * norm).collect();
-        weights.resize(family::classes(dim, sources).padded(0), 0.0);
-        (bundle.coupling.factored, bundle.weights) = (Some(tables), weights.repeat(1 << dim));
-        bundle.certificate.route += " and factored between families";
-        siblings * lost + missed * missed
-    } else {
+    let coupling = |&part: &Part| {
+        let dense = |orbit: &Orbit| dense(orbit, part);
+        if factored {
+            let (children, lost) = children::compress(&orbits, bases, LINE_SHARE * cut, dense, |_, blocks| blocks);
+            let families = Families { dim, children: &children, targets: &targets, sources, weights: &norms };
+            let (tables, missed) = families.factored(&Orbit::of_neighbours(green, sides), FAMILY_SHARE * cut);
+            return (Coupling { part, plain: None, factored: Some(tables) }, siblings * lost + missed * missed);
+        }
         let shape = (targets.classes, sources.classes);
         let pack = |offset, blocks: Blocks| blocks.packed(moves(offset), shape, 2.0 * ENTRY_SHARE * cut);
         let (mut children, lost) = children::compress(&orbits, bases, LINE_SHARE * cut, dense, pack);
@@ -114,25 +109,45 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> B
         let offsets: Vec<_> =
             offsets(dim).map(|offset| children.remove(&offset).unwrap_or_else(|| nothing(offset))).collect();
         let lost = lost + offsets.iter().flat_map(|offset| &offset.blocks).map(|block| block.lost).sum::<f64>();
-        (bundle.coupling.plain, bundle.weights) = (Some(Table::new(dim, offsets)), vec![0.0; sources.classes.stride()]);
+        (Coupling { part, plain: Some(Table::new(dim, offsets)), factored: None }, siblings * lost)
+    };
+    let (couplings, lost): (_, Vec<f64>) = green.parts().iter().map(coupling).unzip();
+    if factored {
+        // Regrouping multiplies norms by √siblings at each end.
+        let mut weights: Vec<f64> = norms.iter().map(|norm| siblings * norm).collect();
+        weights.resize(family::classes(dim, sources).padded(0), 0.0);
+        bundle.weights = weights.repeat(1 << dim);
+        bundle.certificate.route += " and factored between families";
+    } else {
+        bundle.weights = vec![0.0; sources.classes.stride()];
         for (member, norm) in sources.members.iter().zip(norms) {
             bundle.weights[sources.classes.start(member.class) + member.index] = siblings.sqrt() * norm;
         }
-        siblings * lost
-    };
+    }
     bundle.certificate.rank = Some(targets.members.len().max(sources.members.len()));
-    bundle.certificate.error_bound += lost.sqrt() / green.response(size);
+    bundle.certificate.error_bound += lost.iter().sum::<f64>().sqrt() / green.response(size);
     let members = |basis: &Basis| basis.members.iter().map(|member| [member.class, member.index]).collect();
     let (compress, expand) = (sources.table(true), targets.table(false));
-    Bundle { bases: Some(Bases { compress, expand, sources: members(sources), targets: members(&targets) }), ..bundle }
+    Bundle {
+        bases: Some(Bases { compress, expand, sources: members(sources), targets: members(&targets) }),
+        couplings,
+        ..bundle
+    }
 }
 
 /// For each total degree, the norm of its rows in one offset's table.
-fn shell_norms(factors: &Factors, (rows, columns): &(Layout, Layout), offset: [usize; 3]) -> [f64; MOST_ORDER] {
-    let (dense, mut norms) = (factors.dense(rows, columns, offset), [0.0f64; MOST_ORDER]);
-    for mode in &rows.modes {
-        let entries = columns.modes.iter().map(|column| dense.matrix[(mode.slot, column.slot)]);
-        norms[mode.degree()] += entries.map(|entry| entry * entry).sum::<f64>();
+fn shell_norms(
+    factors: &Factors,
+    (rows, columns): &(Layout, Layout),
+    offset: [usize; 3],
+    parts: &[Part],
+) -> [f64; MOST_ORDER] {
+    let mut norms = [0.0f64; MOST_ORDER];
+    for dense in parts.iter().map(|&part| factors.dense(rows, columns, offset, part)) {
+        for mode in &rows.modes {
+            let entries = columns.modes.iter().map(|column| dense.matrix[(mode.slot, column.slot)]);
+            norms[mode.degree()] += entries.map(|entry| entry * entry).sum::<f64>();
+        }
     }
     norms = norms.map(f64::sqrt);
     // Where the norms stop falling they are rounding.

@@ -8,7 +8,7 @@ use super::orbit::{Orbit, moves};
 use super::split::{Patchwork, Split};
 use super::swap::Swap;
 use crate::engine::{Block, Offset, Table};
-use crate::kernel::{Green, Mixture, Span};
+use crate::kernel::{Green, Mixture, Part, Span};
 use crate::math::layout::{Layout, subsets};
 use faer::Mat;
 use rayon::prelude::*;
@@ -32,24 +32,25 @@ pub fn build(green: &Green, sides: [f64; 3], order: usize, factored: bool) -> Bu
     let mut weights = vec![0.0; columns.stride()];
     columns.modes.iter().for_each(|mode| weights[mode.slot] = LEAF_DECAY.powi(mode.degree() as i32));
 
-    let tables = Tables { factors: &factors, rows, columns };
     let (mut plain, neighbours) =
         (Orbit::among(green, sides, [[0; 3]].into_iter()), Orbit::of_neighbours(green, sides));
-    let (factored, lost) = match factored {
-        true => Some(tables.factored(&neighbours, &weights, LEAST_VALUE * green.response(size))).unzip(),
-        false => (None, None),
+    plain.extend(Orbit::of_neighbours(green, sides).into_iter().filter(|_| !factored));
+    let coupling = |&part: &Part| {
+        let tables = Tables { factors: &factors, rows: &rows, columns: &columns, part };
+        let cut = LEAST_VALUE * green.response(size);
+        let (factored, lost) = factored.then(|| tables.factored(&neighbours, &weights, cut)).unzip();
+        (Coupling { part, plain: Some(tables.plain(&plain)), factored }, lost.unwrap_or_default())
     };
-    plain.extend(neighbours.into_iter().filter(|_| factored.is_none()));
-    let route =
-        format!("Galerkin integrals of a sum of Gaussians{}", if factored.is_some() { ", factored" } else { "" });
-    let coupling = Coupling { plain: Some(tables.plain(&plain)), factored };
+    let (couplings, lost): (_, Vec<f64>) = green.parts().iter().map(coupling).unzip();
+    let route = format!("Galerkin integrals of a sum of Gaussians{}", if factored { ", factored" } else { "" });
 
     let finer = Mixture::new(green, Span { farthest: 1.7 * farthest, accuracy: 1e-19, ..span });
     let (rows, columns) = layouts(green, order.min(CHECK_ORDER));
     let check = Factors::new(finer, dim, sides, rows.order, 1);
-    let error = (0..1 << dim).map(|moves| {
+    let tables = (0..1 << dim).flat_map(|moves| green.parts().iter().map(move |&part| (moves, part)));
+    let error = tables.map(|(moves, part)| {
         let offset = [moves & 1, moves >> 1 & 1, moves >> 2];
-        let [ours, theirs] = [&factors, &check].map(|factors| factors.dense(&rows, &columns, offset));
+        let [ours, theirs] = [&factors, &check].map(|factors| factors.dense(&rows, &columns, offset, part));
         2.0 * (&ours.matrix - &theirs.matrix).norm_max() + ROUNDING * ours.matrix.norm_max()
     });
     let certificate = Certificate {
@@ -57,26 +58,27 @@ pub fn build(green: &Green, sides: [f64; 3], order: usize, factored: bool) -> Bu
         gaussians: factors.mixture.rates.len(),
         order,
         rank: None,
-        error_bound: (error.fold(0.0, f64::max) + lost.unwrap_or_default()) / green.response(size),
+        error_bound: (error.fold(0.0, f64::max) + lost.into_iter().fold(0.0, f64::hypot)) / green.response(size),
     };
-    Bundle { bases: None, coupling, weights, certificate, from_cache: false }
+    Bundle { bases: None, couplings, weights, certificate, from_cache: false }
 }
 
 /// Assembles one offset of each orbit, and swaps its axes for the others.
 struct Tables<'a> {
     factors: &'a Factors,
-    rows: Layout,
-    columns: Layout,
+    rows: &'a Layout,
+    columns: &'a Layout,
+    part: Part,
 }
 
 impl Tables<'_> {
     fn plain(&self, orbits: &[Orbit]) -> Table {
         let shape = (self.rows.classes, self.columns.classes);
         let images_of = |orbit: &Orbit| -> Vec<Offset<Block>> {
-            let dense = self.factors.dense(&self.rows, &self.columns, orbit.offset);
+            let dense = self.factors.dense(self.rows, self.columns, orbit.offset, self.part);
             let blocks = Blocks::new(&dense.matrix, moves(orbit.offset), shape, |part, _, _| part.to_owned());
             let image = |&swap: &([usize; 3], f64)| {
-                let [rows, columns] = [&self.rows, &self.columns].map(|layout| Swap::of_layout(layout, swap.0));
+                let [rows, columns] = [self.rows, self.columns].map(|layout| Swap::of_layout(layout, swap.0));
                 blocks.swapped(swap, [&rows, &columns]).packed(moves(orbit.image(swap.0)), shape, 0.0)
             };
             orbit.swaps.iter().map(image).collect()
@@ -88,9 +90,10 @@ impl Tables<'_> {
 
     fn factored(&self, orbits: &[Orbit], weights: &[f64], cut: f64) -> (Factored, f64) {
         let splits = |orbit: &Orbit| {
-            let (dense, moves) = (self.factors.dense(&self.rows, &self.columns, orbit.offset), moves(orbit.offset));
+            let (dense, moves) =
+                (self.factors.dense(self.rows, self.columns, orbit.offset, self.part), moves(orbit.offset));
             let split = |link_class: usize| {
-                let [rows, columns] = [&self.rows, &self.columns].map(|layout| -> Vec<usize> {
+                let [rows, columns] = [self.rows, self.columns].map(|layout| -> Vec<usize> {
                     subsets(moves).flat_map(|odd| layout.class(link_class | odd)).map(|mode| mode.slot).collect()
                 });
                 let part =
@@ -100,7 +103,7 @@ impl Tables<'_> {
             };
             Vec::from_iter(link_classes(self.rows.dim, moves)).into_par_iter().map(split).collect()
         };
-        let swaps = |class, axes| [&self.rows, &self.columns].map(|layout| Swap::of_modes(layout, class, axes));
+        let swaps = |class, axes| [self.rows, self.columns].map(|layout| Swap::of_modes(layout, class, axes));
         Factored::new(self.rows.dim, orbits, (self.rows.classes, self.columns.classes), splits, swaps)
     }
 }

@@ -39,6 +39,7 @@ static METHOD: LazyLock<String> = LazyLock::new(|| {
         include_str!("../engine/table.rs"),
         include_str!("../kernel/green.rs"),
         include_str!("../kernel/mixture.rs"),
+        include_str!("../kernel/part.rs"),
         include_str!("../math/exponential.rs"),
         include_str!("../math/gaussian.rs"),
         include_str!("../math/lanes.rs"),

@@ -58,7 +58,7 @@ impl Operator<'_> {
     pub(super) fn store_ghosts(&mut self) -> Result<()> {
         let mut halos = self.plan.halos.iter().zip(&self.staging);
         halos.try_for_each(|(halo, [_, inbox])| {
-            self.device.write(halo.pool, halo.first * self.plan.scheme.lanes(), inbox)
+            self.device.write(halo.pool, halo.first * self.plan.scheme.parts(), inbox)
         })
     }
 }

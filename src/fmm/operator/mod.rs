@@ -93,7 +93,7 @@ impl<'m> Operator<'m> {
         (0..leaves).step_by(at_once).try_for_each(|first| {
             piece.resize(at_once.min(leaves - first) * per_leaf, 0.0);
             fill_from(first, &mut piece)?;
-            self.device.write(Pool::Source, first * scheme.lanes(), &piece)
+            self.device.write(Pool::Source, first * scheme.parts(), &piece)
         })
     }
 
@@ -102,7 +102,7 @@ impl<'m> Operator<'m> {
         let (per_leaf, scheme) = (self.plan.per_box(pool), &self.plan.scheme);
         let mut values = vec![0.0; leaves.len() * per_leaf];
         match self.resident() {
-            true => self.device.read(pool, leaves.start * scheme.lanes(), &mut values)?,
+            true => self.device.read(pool, leaves.start * scheme.parts(), &mut values)?,
             false => values.copy_from_slice(&self.host.view(pool)[leaves.start * per_leaf..leaves.end * per_leaf]),
         }
         values.chunks_exact_mut(per_leaf).for_each(|values| scheme.sort_by_component(values));

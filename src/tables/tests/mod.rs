@@ -6,7 +6,7 @@ mod quadrature;
 
 use super::assemble::layouts;
 use super::orbit::moves;
-use super::{Bases, Bundle, Factored, Recipe, far, ladder};
+use super::{Bases, Bundle, Coupling, Factored, Recipe, far, ladder};
 use crate::engine::Table;
 use crate::kernel::{Equation, Green, Outgoing};
 use crate::math::layout::{CLASSES, Classes, Layout, Mode, sign};
@@ -87,15 +87,15 @@ fn through_links(tables: &Factored, moves: usize, rows: &[(usize, f64)], columns
     (0..send.offsets[offset].rows.stride()).map(term).sum()
 }
 
-fn near_entry(bundle: &Bundle, offset: [usize; 3], row: usize, column: usize) -> f64 {
-    match &bundle.coupling.factored {
+fn near_entry(coupling: &Coupling, offset: [usize; 3], row: usize, column: usize) -> f64 {
+    match &coupling.factored {
         Some(tables) if offset != [0; 3] => through_links(tables, moves(offset), &[(row, 1.0)], &[(column, 1.0)]),
-        _ => entry(bundle.coupling.plain.as_ref().unwrap(), moves(offset), row, column),
+        _ => entry(coupling.plain.as_ref().unwrap(), moves(offset), row, column),
     }
 }
 
 /// The same for the far tables, through their bases.
-fn far_entry(bundle: &Bundle, offset: [usize; 3], row: usize, column: usize) -> f64 {
+fn far_entry(bundle: &Bundle, coupling: &Coupling, offset: [usize; 3], row: usize, column: usize) -> f64 {
     let Bases { compress, expand, sources, targets } = bundle.bases.as_ref().unwrap();
     // Each member's place, class, slot and weight.
     let weighted = |members: &[[usize; 2]], classes: Classes, weight: &dyn Fn(usize) -> f64| -> Vec<_> {
@@ -104,8 +104,8 @@ fn far_entry(bundle: &Bundle, offset: [usize; 3], row: usize, column: usize) -> 
     };
     let sources = weighted(sources, compress.offsets[0].rows, &|slot| entry(compress, 0, slot, column));
     let targets = weighted(targets, expand.offsets[0].columns, &|slot| entry(expand, 0, row, slot));
-    let Some(tables) = &bundle.coupling.factored else {
-        let (table, stencil) = (bundle.coupling.plain.as_ref().unwrap(), far::stencil(compress.dim));
+    let Some(tables) = &coupling.factored else {
+        let (table, stencil) = (coupling.plain.as_ref().unwrap(), far::stencil(compress.dim));
         let index =
             table.images().position(|images| stencil[images.start] == offset.map(|steps| steps as i64)).unwrap();
         let pairs = targets.iter().flat_map(|target| sources.iter().map(move |source| (target, source)));
@@ -130,10 +130,11 @@ impl Subject {
         built: &Bundle,
         order: usize,
         offsets: &[[usize; 3]],
-        found: impl Fn([usize; 3], usize, usize) -> f64,
+        found: impl Fn(&Coupling, [usize; 3], usize, usize) -> f64,
     ) {
         let (green, mut random) = (&self.green, fastrand::Rng::with_seed(8));
-        let ((rows, columns), parts) = (layouts(green, built.certificate.order), 1 + usize::from(green.mixes_parts()));
+        let (rows, columns) = layouts(green, built.certificate.order);
+        assert_eq!(Vec::from_iter(built.couplings.iter().map(|coupling| coupling.part)), green.parts());
         let mut powers = |layout: &Layout, below: usize| {
             random.choice(Vec::from_iter(layout.modes.iter().filter(|mode| mode.degree() < below))).unwrap().powers
         };
@@ -144,10 +145,9 @@ impl Subject {
         for &offset in offsets {
             let exact = rule.entries(offset, &self.kernel);
             for ([target, source], exact) in rule.pairs.iter().zip(exact) {
-                let column = columns.slot(parts * self.components[1], *source);
-                for (part, exact) in [exact.re, exact.im].into_iter().enumerate().take(parts) {
-                    let row = rows.slot(parts * self.components[0] + part, *target);
-                    let error = (found(offset, row, column) - exact).abs();
+                let (row, column) = (rows.slot(self.components[0], *target), columns.slot(self.components[1], *source));
+                for coupling in &built.couplings {
+                    let error = (found(coupling, offset, row, column) - coupling.part.of(exact)).abs();
                     assert!(
                         error <= allowed + QUADRATURE_ROUNDING * green.response(self.sides[0]),
                         "{:?} at {offset:?}, {target:?} from {source:?}: {error:e} is past {allowed:e}",
@@ -169,8 +169,7 @@ fn near_tables_keep_their_certificates() {
         for (subject, factored) in in_both_forms(dim) {
             let built = Recipe::Near { green: subject.green.clone(), sides: subject.sides, order, factored }.build();
             assert!(built.certificate.error_bound < 1e-13, "{:?}", built.certificate);
-            let found = |offset, row, column| near_entry(&built, offset, row, column);
-            subject.check(&built, order, &offsets, found);
+            subject.check(&built, order, &offsets, near_entry);
         }
     }
 }
@@ -182,7 +181,7 @@ fn far_tables_keep_their_certificates() {
         for (subject, factored) in in_both_forms(dim) {
             let built = Recipe::Far { green: subject.green.clone(), sides: subject.sides, accuracy, factored }.build();
             assert!(built.certificate.error_bound < 1e3 * accuracy, "{:?}", built.certificate);
-            let found = |offset, row, column| far_entry(&built, offset, row, column);
+            let found = |coupling: &Coupling, offset, row, column| far_entry(&built, coupling, offset, row, column);
             subject.check(&built, built.certificate.order, &offsets, found);
         }
     }
