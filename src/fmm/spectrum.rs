@@ -5,6 +5,7 @@
 
 use super::Scheme;
 use crate::kernel::{Green, Outgoing};
+use crate::math::legendre::GaussRule;
 use crate::tree::Lattice;
 use crate::{Error, Result};
 use faer::{Mat, MatRef};
@@ -14,6 +15,9 @@ use std::f64::consts::PI;
 
 /// The highest order that the boxes which meet the series may need.
 const MOST_ORDER: usize = 28;
+
+/// Enough for the narrowest slope of a taper, to rounding.
+const TAPER_NODES: usize = 40;
 
 /// The frequencies along one axis are 2πm/`period` for m < `count`.
 #[derive(Clone, Copy, Debug)]
@@ -71,16 +75,12 @@ impl Spectrum {
             } else if lattice.periodic {
                 return axis(side, bandwidth, [0.0; 2]);
             }
-            // Past the short part's reach only the wavenumber is left, and a taper adds its own band.
-            let reach = 2.0 * (cut * exponent).sqrt();
-            let tapered = |length: f64| {
-                let start = side.max(reach);
-                axis(side + start + length, bandwidth.max(wavenumber + 4.0 * exponent / length), [start, length])
-            };
-            (4..16)
-                .map(|quarters| tapered(reach * quarters as f64 / 4.0))
-                .min_by_key(|axis| axis.count)
-                .unwrap_or_else(|| tapered(reach))
+            // Past the short part's reach only the wavenumber is left, and a taper adds a band of 2·exponent/length.
+            // The least modes come with a length that just fits that into the bandwidth, or a shorter one.
+            let start = side.max(2.0 * (cut * exponent).sqrt());
+            let fitting = 2.0 * exponent / (bandwidth - wavenumber);
+            let length = fitting.min((2.0 * exponent * (side + start) / wavenumber).sqrt());
+            axis(side + start + length, wavenumber + 2.0 * exponent / length, [start, length])
         });
         Ok(Some(Self { depth, order, axes, cut, exponent }))
     }
@@ -131,10 +131,10 @@ impl Spectrum {
         let grids = self.axes.map(|axis| {
             let ([start, length], step) = (axis.taper, axis.period / (2 * axis.count) as f64);
             let points: Vec<f64> = (0..=((start + length) / step) as usize).map(|index| index as f64 * step).collect();
+            let window = Vec::from_iter(points.iter().map(|point| taper(self.exponent, (point - start) / length)));
             let transform = Mat::from_fn(axis.count, points.len(), |mode, point| {
-                let window = libm::erfc(self.exponent.sqrt() * (2.0 * (points[point] - start) / length - 1.0)) / 2.0;
                 let copies = |index: usize| if index == 0 { 1.0 } else { 2.0 };
-                let weight = window * copies(mode) * copies(point) * step / axis.period;
+                let weight = window[point] * copies(mode) * copies(point) * step / axis.period;
                 if length == 0.0 { 1.0 } else { weight * (axis.frequency(mode) * points[point]).cos() }
             });
             (points, transform)
@@ -155,6 +155,18 @@ impl Spectrum {
     }
 }
 
+/// Falls from one to zero as `share` goes from zero to one. Its slope is exp(`exponent` · √(1 − t²)) on
+/// −1 < t < 1, whose spectrum is half as wide as that of a Gaussian which ends as low.
+fn taper(exponent: f64, share: f64) -> f64 {
+    let rule = GaussRule::new(TAPER_NODES);
+    // With t = sin θ the integrand is smooth.
+    let integral = |end: f64| -> f64 {
+        let angles = rule.nodes.iter().zip(&rule.weights).map(|(node, weight)| (end * node, end * weight));
+        angles.map(|(angle, weight)| weight * (exponent * (angle.cos() - 1.0)).exp() * angle.cos()).sum()
+    };
+    (1.0 - integral((2.0 * share - 1.0).clamp(-1.0, 1.0).asin()) / integral(PI / 2.0)) / 2.0
+}
+
 /// |k|, or zero for a kernel without waves.
 fn wavenumber(green: &Green) -> f64 {
     if green.is_complex() { green.own_length().recip() } else { 0.0 }
@@ -173,4 +185,39 @@ fn needed_order(scheme: &Scheme, size: f64) -> Option<usize> {
             / green.response(size.max(cut.sqrt()))
     };
     (2..=MOST_ORDER).find(|&order| unresolved(order as f64) < scheme.accuracy)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::Equation;
+    use crate::region::Region;
+
+    #[test]
+    fn the_series_of_a_wave_matches_its_smooth_part_across_the_domain() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let waves = [[8.0, 0.0], [20.0, 0.0], [20.0, 2.0], [12.0, 6.0], [45.0, 0.0]];
+        for (dim, accuracy) in [(2, 1e-4), (2, 1e-9), (2, 1e-13), (3, 1e-4), (3, 1e-9), (3, 1e-13)] {
+            for wavenumber in waves {
+                let green = Equation::Helmholtz { wavenumber }.green(dim);
+                let region = Region::new([0.0; 3], [1.0, 1.0, if dim == 3 { 1.0 } else { 0.0 }]);
+                let lattice = Lattice::new(region, false, [1; 3]);
+                let scheme = Scheme::new(green.clone(), &lattice, 10, accuracy, false, false);
+                let spectrum = Spectrum::new(&scheme, &lattice, 9).unwrap().unwrap();
+                let (series, [x, y, z]) = (spectrum.tapered_coefficients(&green), spectrum.axes);
+                let smooth = Outgoing::new(&green);
+                let mut worst = 0.0f64;
+                for trial in 0..20 {
+                    let mut place = || if trial < 2 { f64::from(trial) } else { random.f64() };
+                    let at = [place(), place(), if dim == 3 { place() } else { 0.0 }];
+                    let cosines = |axis: Axis, at: f64| (0..axis.count).map(move |m| (axis.frequency(m) * at).cos());
+                    let planes = cosines(x, at[0]).flat_map(|x| cosines(y, at[1]).map(move |y| x * y));
+                    let modes = planes.flat_map(|xy| cosines(z, at[2]).map(move |z| xy * z));
+                    let sum: Complex64 = modes.zip(&series).map(|(mode, coefficient)| mode * coefficient).sum();
+                    worst = worst.max((sum - smooth.at(at[0].hypot(at[1]).hypot(at[2]))).norm());
+                }
+                assert!(worst < accuracy * smooth.at(0.0).norm(), "{dim}D, {wavenumber:?} at {accuracy:e}: {worst:e}");
+            }
+        }
+    }
 }
