@@ -22,6 +22,9 @@ pub enum Pool {
     ParentOutbox,
     /// Moments in the far field's compressed basis.
     Multipoles,
+    /// Those with their axes swapped, and the compressed locals that a plain table makes of them.
+    SwappedMultipoles,
+    SwappedLocals,
     /// The multipoles of siblings, as one vector.
     FamilyMultipoles,
     /// What a family sends to each neighbour, between the two factors of a table.
@@ -47,13 +50,15 @@ pub enum Pool {
 }
 
 impl Pool {
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 19] = [
         Self::Source,
         Self::Moments,
         Self::ParentMoments,
         Self::Outbox,
         Self::ParentOutbox,
         Self::Multipoles,
+        Self::SwappedMultipoles,
+        Self::SwappedLocals,
         Self::FamilyMultipoles,
         Self::FarLinks,
         Self::FarSpill,

@@ -212,8 +212,9 @@ impl Table {
         table
     }
 
-    /// The part for the offset with this index.
-    pub fn only(&self, offset: usize) -> Self {
-        Self { dim: self.dim, offsets: vec![self.offsets[offset].clone()], values: self.values.clone() }
+    /// The part for the offsets with these indices.
+    pub fn only(&self, indices: &[usize]) -> Self {
+        let offsets = indices.iter().map(|&index| self.offsets[index].clone()).collect();
+        Self { dim: self.dim, offsets, values: self.values.clone() }
     }
 }

@@ -5,8 +5,9 @@ use super::levels::Level;
 use super::steps::{Builder, Column, Route};
 use crate::engine::{Direction, NONE, Pool, Table};
 use crate::math::layout::{Classes, Layout};
-use crate::tables::{Bases, Factored, far};
+use crate::tables::{Bases, Factored};
 use crate::tree::{Key, Kind};
+use std::iter::{once, repeat};
 
 impl Builder<'_> {
     /// Sets each box's compressed local to the field of the boxes that its parent's neighbours hold and
@@ -65,58 +66,21 @@ impl Builder<'_> {
             );
         }
         let served = |keys: &[Key]| Vec::from_iter(keys.iter().copied().filter(|key| depths.contains(&key.depth)));
-        match level.is_plain() {
-            true => self.between_boxes(level, &sources, &served(&boxes.targets.keys)),
-            false => self.between_families(level, bases, leaves, depths, &sources),
+        if level.is_plain() {
+            let mut targets = Slots::default();
+            targets.extend(served(&boxes.targets.keys));
+            self.between_boxes(level, bases, &sources, &targets);
+        } else {
+            self.between_families(level, bases, leaves, depths, &sources);
         }
         let route = Route::sets("expand", Pool::CompressedLocals, Pool::Locals);
         self.change_basis(route, &bases.expand, &served(boxes.ancestors(dim)), [&boxes.targets, &boxes.locals]);
     }
 
-    /// Real boxes gather, and scatter to the virtual ones.
-    fn between_boxes(&mut self, level: &Level, sources: &Slots, targets: &[Key]) {
-        let Self { tree, boxes, levels, .. } = *self;
-        let (offsets, is_parent) = (far::stencil(tree.lattice.dim()), |key: Key| tree.kind(key) == Kind::Parent);
-        let column = |key: Key, single: u32, direction: Direction, slot: &dyn Fn(Key) -> u32| {
-            let sign = if direction == Direction::Gather { 1 } else { -1 };
-            let mut column = self.stencil_column(key, single, &offsets, direction, &levels.far[&key.depth], slot)?;
-            for (slot, offset) in column.stencil.iter_mut().zip(&offsets) {
-                let parents_touch =
-                    (0..3).all(|axis| (-2..4).contains(&((key.at[axis] & 1) as i64 + sign * offset[axis])));
-                *slot = if parents_touch { *slot } else { NONE };
-            }
-            Some(column).filter(Column::is_needed)
-        };
-        let is_real = |key: &Key| tree.kind(*key) != Kind::Absent;
-        let has_parents: Vec<bool> = sources.keys.iter().copied().map(is_parent).collect();
-        let [mut gathers, mut scatters] = [(); 2].map(|()| [Vec::new(), Vec::new()]);
-        let gather = |key: Key| column(key, boxes.targets.of(key), Direction::Gather, &|key| sources.of(key));
-        for column in targets.iter().copied().filter(is_real).filter_map(gather) {
-            let any_parent = column.stencil.iter().any(|&source| has_parents.get(source as usize) == Some(&true));
-            gathers[usize::from(any_parent)].push(column);
-        }
-        let first_virtual = boxes.leaves.len() as u32;
-        let virtuals = first_virtual..boxes.near_targets(tree.lattice.dim()) as u32;
-        let target = |key| Some(boxes.targets.of(key)).filter(|slot| virtuals.contains(slot)).unwrap_or(NONE);
-        for &key in sources.keys.iter().filter(|key| boxes.fine_families.binary_search(&key.parent()).is_ok()) {
-            scatters[usize::from(is_parent(key))].extend(column(key, sources.of(key), Direction::Scatter, &target));
-        }
-
-        self.clear("far", Pool::CompressedLocals, targets.iter().map(|&key| boxes.targets.of(key) as usize));
-        let tables =
-            || level.couplings().filter_map(|(deep, one)| Some((usize::from(deep), one.part, one.plain.as_ref()?)));
-        let route = |part| Route { part, ..Route::adds("far", Pool::Multipoles, Pool::CompressedLocals) };
-        for (deep, part, table) in tables() {
-            self.by_offsets(route(part), table, Direction::Gather, gathers[deep].clone());
-        }
-        for (deep, part, table) in tables() {
-            self.scatter_and_sum(route(part), Pool::FarSpill, table, scatters[deep].clone());
-        }
-    }
-
     /// For those of the boxes that have a slot to come from.
-    fn change_basis(&mut self, route: Route, table: &Table, boxes: &[Key], [from, to]: [&Slots; 2]) {
-        let column = |&key: &Key| Column { single: to.of(key), stencil: vec![from.of(key)], scale: 1.0 };
+    pub fn change_basis(&mut self, route: Route, table: &Table, boxes: &[Key], [from, to]: [&Slots; 2]) {
+        let stencil = |key: Key| once(from.of(key)).chain(repeat(NONE)).take(table.stencil_size()).collect();
+        let column = |&key: &Key| Column { single: to.of(key), stencil: stencil(key), scale: 1.0 };
         self.product(route, table, Direction::Gather, boxes.iter().filter(|key| from.has(**key)).map(column));
     }
 }

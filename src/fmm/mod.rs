@@ -1,5 +1,6 @@
 //! The operator f ↦ G ∗ f on a tree: planned once, applied many times, and evaluated at points.
 
+mod box_steps;
 mod boxes;
 mod coefficients;
 mod direct;

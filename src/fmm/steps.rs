@@ -120,7 +120,7 @@ impl Builder<'_> {
         self.product(route, table, direction, whole);
         for (offset, images) in table.images().enumerate().filter(|_| !partial.is_empty()) {
             let parts = partial.iter().map(|column| column.part(images.clone())).filter(Column::is_needed);
-            self.product(route, &table.only(offset), direction, parts);
+            self.product(route, &table.only(&[offset]), direction, parts);
         }
     }
 

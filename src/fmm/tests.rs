@@ -15,12 +15,12 @@ use crate::kernel::{Equation, Part};
 use crate::machine::FarField;
 use crate::math::layout::{Classes, Layout, sign, subsets};
 use crate::region::Region;
-use crate::tables::{Bases, Bundle, Coupling, Factored, Recipe, far};
+use crate::tables::{Bases, Bundle, Coupling, Factored, Frame, Recipe};
 use crate::tree::tests::random_tree;
 use crate::tree::{Key, Lattice, Partition, Tree, stencil};
 use faer::Mat;
 use fastrand::Rng;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 fn volume(tree: &Tree, depth: u32) -> f64 {
     tree.lattice.sides(depth)[..tree.lattice.dim()].iter().product()
@@ -56,12 +56,27 @@ fn factors(dim: usize, count: usize, entry: impl Fn(usize, usize, usize) -> f64 
     Factored { send: Table::new(dim, send), receive: Table::new(dim, receive), strengths: Vec::new() }
 }
 
+/// Laplace's plain far tables on squares and on cubes, for their offsets and frames.
+static PLAIN_FAR: LazyLock<[Bundle; 2]> = LazyLock::new(|| {
+    [(2, [1.0, 1.0, 0.0]), (3, [1.0; 3])].map(|(dim, sides)| {
+        Recipe::Far { green: Equation::Laplace.green(dim), sides, accuracy: 1e-3, factored: false }.build()
+    })
+});
+
+/// Bases that hold only the constant, which no swap changes.
+fn constant_bases(dim: usize) -> Bases {
+    let identity = || ones(dim, vec![0]);
+    let frames = PLAIN_FAR[dim - 2].bases.iter().flat_map(|bases| &bases.frames);
+    let frames = frames.map(|frame| Frame { enter: identity(), leave: identity(), ..frame.clone() }).collect();
+    Bases { compress: identity(), expand: identity(), sources: vec![[0, 0]], targets: vec![[0, 0]], frames }
+}
+
 /// The near and far tables of a part of G that is 1.
 fn couplings(dim: usize, factored: bool, part: Part) -> [Coupling; 2] {
     let siblings = 1 << dim;
     if !factored {
-        let offsets = far::stencil(dim).into_iter().filter(|offset| offset.iter().all(|&steps| steps >= 0));
-        let far = offsets.map(|offset| (0..3).map(|axis| usize::from(offset[axis] > 0) << axis).sum()).collect();
+        let offsets = PLAIN_FAR[dim - 2].couplings[0].plain.iter().flat_map(|table| &table.offsets);
+        let far = offsets.map(|offset| offset.moves).collect();
         return [(0..siblings).collect(), far].map(|offsets| Coupling {
             part,
             plain: Some(ones(dim, offsets)),
@@ -88,8 +103,7 @@ fn counting_levels(tree: &Tree, parts: &[Part], random: &mut Rng) -> Levels {
     let mut levels = |field: usize, first: u32| {
         let mut shared = None;
         let level = |depth| {
-            let [(compress, sources), (expand, targets)] = [(); 2].map(|()| (ones(dim, vec![0]), vec![[0, 0]]));
-            let (bases, factored) = (Some(Bases { compress, expand, sources, targets }), random.bool());
+            let (bases, factored) = (Some(constant_bases(dim)), random.bool());
             let couplings = parts.iter().map(|&part| couplings(dim, factored, part)[field].clone()).collect();
             let fresh =
                 Bundle { bases, couplings, weights: Vec::new(), certificate: certificate.clone(), from_cache: false };

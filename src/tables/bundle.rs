@@ -1,6 +1,7 @@
 //! The tables that one recipe makes.
 
 use super::factored::Factored;
+use super::frame::Frame;
 use crate::engine::Table;
 use crate::kernel::Part;
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,8 @@ pub struct Bases {
     pub expand: Table,
     pub sources: Vec<[usize; 2]>,
     pub targets: Vec<[usize; 2]>,
+    /// For a plain table.
+    pub frames: Vec<Frame>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,18 +55,31 @@ pub struct Bundle {
 
 impl Bundle {
     pub fn tables(&mut self) -> impl Iterator<Item = &mut Table> {
-        let bases = self.bases.iter_mut().flat_map(|bases| [&mut bases.compress, &mut bases.expand]);
+        let bases = self.bases.iter_mut().flat_map(|Bases { compress, expand, frames, .. }| {
+            frames.iter_mut().flat_map(|frame| [&mut frame.enter, &mut frame.leave]).chain([compress, expand])
+        });
         bases.chain(self.couplings.iter_mut().flat_map(|Coupling { plain, factored, .. }| {
             plain.iter_mut().chain(factored.iter_mut().flat_map(|tables| [&mut tables.send, &mut tables.receive]))
         }))
+    }
+
+    /// How many offsets one of a plain table's stands for.
+    fn uses(&self, offset: usize) -> usize {
+        self.bases
+            .as_ref()
+            .map_or(1, |bases| bases.frames.iter().filter(|frame| frame.offsets.contains(&offset)).count())
     }
 
     /// The couplings without the entries that are below `cut` for sources that are leaves, and the norm of those.
     pub fn for_leaves(&self, cut: f64) -> (Vec<Coupling>, f64) {
         let mut lost = 0.0;
         let trimmed = |Coupling { part, plain, factored }: &Coupling| {
-            let plain =
-                plain.as_ref().map(|table| table.with(|offset| lost += offset.trim(&table.values, &self.weights, cut)));
+            let mut plain = plain.clone();
+            if let Some(Table { offsets, values, .. }) = &mut plain {
+                for (index, offset) in offsets.iter_mut().enumerate() {
+                    lost += self.uses(index) as f64 * offset.trim(values, &self.weights, cut);
+                }
+            }
             let (factored, more) = factored.as_ref().map(|tables| tables.trimmed(&self.weights, cut)).unzip();
             lost += more.unwrap_or_default();
             Coupling { part: *part, plain, factored }

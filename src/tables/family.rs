@@ -31,7 +31,7 @@ impl Families<'_> {
             let (moves, classes) = (moves(orbit.offset), Vec::from_iter(link_classes(self.dim, moves(orbit.offset))));
             classes.into_par_iter().map(|link_class| self.split(moves, link_class, cut)).collect()
         };
-        let all_axes = orbits.iter().flat_map(|orbit| &orbit.swaps).map(|&(axes, _)| axes);
+        let all_axes = Orbit::distinct_swaps(orbits).into_iter().map(|(axes, _)| axes);
         let swaps: Vec<_> = all_axes
             .map(|axes| (axes, [self.targets, self.sources].map(|basis| basis.swap_of_members(axes))))
             .collect();

@@ -6,14 +6,13 @@
 
 use super::assemble::{Factors, layouts};
 use super::basis::Basis;
-use super::blocks::Blocks;
 use super::bundle::{Bases, Bundle, Certificate, Coupling, LEAF_DECAY};
-use super::children;
+use super::children::Children;
 use super::family::{self, Families};
-use super::orbit::{Orbit, moves};
-use crate::engine::{Block, Offset, Table};
+use super::frame::Frame;
+use super::orbit::Orbit;
 use crate::kernel::{Green, Mixture, Part, Span};
-use crate::math::layout::{Layout, subsets};
+use crate::math::layout::Layout;
 use rayon::prelude::*;
 
 /// No far field needs more: it reaches rounding first.
@@ -33,18 +32,10 @@ const FAMILY_SHARE: f64 = 3.0;
 /// What rounding leaves in a table, as a share of its largest entry.
 const ROUNDING: f64 = 2e-16;
 
-/// The offsets without a negative component, in the order of the plain table.
+/// The offsets without a negative component.
 fn offsets(dim: usize) -> impl Iterator<Item = [usize; 3]> {
     let all = (0..1 << (2 * dim)).map(|code: usize| [code & 3, code >> 2 & 3, code >> 4]);
     all.filter(|offset| offset.iter().any(|&steps| steps >= 2))
-}
-
-/// Those and their mirror images.
-pub fn stencil(dim: usize) -> Vec<[i64; 3]> {
-    let image = |offset: [usize; 3], down: usize| {
-        std::array::from_fn(|axis| offset[axis] as i64 * if down >> axis & 1 == 0 { 1 } else { -1 })
-    };
-    offsets(dim).flat_map(|offset| subsets(moves(offset)).map(move |down| image(offset, down))).collect()
 }
 
 /// `accuracy` is the size, as a share of the kernel's response over the box, of what may be dropped.
@@ -93,23 +84,18 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> B
     }
 
     // A table serves about as many pairs of children as there are siblings.
-    let (siblings, norms, bases) = (f64::from(1 << dim), sources.weighted_norms(LEAF_DECAY), [&targets, sources]);
+    let (siblings, norms) = (f64::from(1 << dim), sources.weighted_norms(LEAF_DECAY));
     let coupling = |&part: &Part| {
         let dense = |orbit: &Orbit| dense(orbit, part);
+        let children = Children { orbits: &orbits, targets: &targets, sources, cut: LINE_SHARE * cut, dense };
         if factored {
-            let (children, lost) = children::compress(&orbits, bases, LINE_SHARE * cut, dense, |_, blocks| blocks);
+            let (children, lost) = children.by_offset();
             let families = Families { dim, children: &children, targets: &targets, sources, weights: &norms };
             let (tables, missed) = families.factored(&Orbit::of_neighbours(green, sides), FAMILY_SHARE * cut);
             return (Coupling { part, plain: None, factored: Some(tables) }, siblings * lost + missed * missed);
         }
-        let shape = (targets.classes, sources.classes);
-        let pack = |offset, blocks: Blocks| blocks.packed(moves(offset), shape, 2.0 * ENTRY_SHARE * cut);
-        let (mut children, lost) = children::compress(&orbits, bases, LINE_SHARE * cut, dense, pack);
-        let nothing = |offset| Offset::new(moves(offset), shape, |_, _| Block::default());
-        let offsets: Vec<_> =
-            offsets(dim).map(|offset| children.remove(&offset).unwrap_or_else(|| nothing(offset))).collect();
-        let lost = lost + offsets.iter().flat_map(|offset| &offset.blocks).map(|block| block.lost).sum::<f64>();
-        (Coupling { part, plain: Some(Table::new(dim, offsets)), factored: None }, siblings * lost)
+        let (table, lost) = children.table(dim, 2.0 * ENTRY_SHARE * cut);
+        (Coupling { part, plain: Some(table), factored: None }, siblings * lost)
     };
     let (couplings, lost): (_, Vec<f64>) = green.parts().iter().map(coupling).unzip();
     if factored {
@@ -127,12 +113,10 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> B
     bundle.certificate.rank = Some(targets.members.len().max(sources.members.len()));
     bundle.certificate.error_bound += lost.iter().sum::<f64>().sqrt() / green.response(size);
     let members = |basis: &Basis| basis.members.iter().map(|member| [member.class, member.index]).collect();
+    let frames = if factored { Vec::new() } else { Frame::all(dim, &orbits, [&targets, sources]) };
     let (compress, expand) = (sources.table(true), targets.table(false));
-    Bundle {
-        bases: Some(Bases { compress, expand, sources: members(sources), targets: members(&targets) }),
-        couplings,
-        ..bundle
-    }
+    let bases = Bases { compress, expand, sources: members(sources), targets: members(&targets), frames };
+    Bundle { bases: Some(bases), couplings, ..bundle }
 }
 
 /// For each total degree, the norm of its rows in one offset's table.

@@ -64,6 +64,12 @@ impl Orbit {
         Self::among(green, sides, (1..1 << green.dim).map(|moves| [moves & 1, moves >> 1 & 1, moves >> 2]))
     }
 
+    /// The swaps that any of some orbits have.
+    pub fn distinct_swaps(orbits: &[Self]) -> Vec<([usize; 3], f64)> {
+        let swaps = || orbits.iter().flat_map(|orbit| &orbit.swaps);
+        SWAPS.iter().filter_map(|axes| swaps().find(|swap| swap.0 == *axes).copied()).collect()
+    }
+
     pub fn image(&self, axes: [usize; 3]) -> [usize; 3] {
         axes.map(|axis| self.offset[axis])
     }

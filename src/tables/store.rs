@@ -30,6 +30,7 @@ static METHOD: LazyLock<String> = LazyLock::new(|| {
         include_str!("factored.rs"),
         include_str!("family.rs"),
         include_str!("far.rs"),
+        include_str!("frame.rs"),
         include_str!("orbit.rs"),
         include_str!("near.rs"),
         include_str!("split.rs"),

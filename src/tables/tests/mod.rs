@@ -6,7 +6,7 @@ mod quadrature;
 
 use super::assemble::layouts;
 use super::orbit::moves;
-use super::{Bases, Bundle, Coupling, Factored, Recipe, far, ladder};
+use super::{Bases, Bundle, Coupling, Factored, Frame, Recipe, ladder};
 use crate::engine::Table;
 use crate::kernel::{Equation, Green, Outgoing};
 use crate::math::layout::{CLASSES, Classes, Layout, Mode, sign};
@@ -87,6 +87,30 @@ fn through_links(tables: &Factored, moves: usize, rows: &[(usize, f64)], columns
     (0..send.offsets[offset].rows.stride()).map(term).sum()
 }
 
+/// The same for a plain far table, if the frame has the offset.
+fn through_frame(
+    frame: &Frame,
+    table: &Table,
+    offset: [usize; 3],
+    rows: &[(usize, f64)],
+    columns: &[(usize, f64)],
+) -> f64 {
+    let table = table.only(&frame.offsets);
+    let Some(index) = table.images().position(|images| frame.stencil[images.start] == offset.map(|steps| steps as i64))
+    else {
+        return 0.0;
+    };
+    let swapped = |size: usize, weighted: &[(usize, f64)], swap: &dyn Fn(usize, usize) -> f64| -> Vec<_> {
+        let weight = |slot| weighted.iter().map(|&(own, weight)| swap(slot, own) * weight).sum::<f64>();
+        (0..size).map(|slot| (slot, weight(slot))).filter(|term| term.1 != 0.0).collect()
+    };
+    let shape = &table.offsets[index];
+    let rows = swapped(shape.rows.stride(), rows, &|slot, own| entry(&frame.leave, 0, own, slot));
+    let columns = swapped(shape.columns.stride(), columns, &|slot, own| entry(&frame.enter, 0, slot, own));
+    let pairs = rows.iter().flat_map(|row| columns.iter().map(move |column| (row, column)));
+    pairs.map(|(row, column)| row.1 * entry(&table, index, row.0, column.0) * column.1).sum()
+}
+
 fn near_entry(coupling: &Coupling, offset: [usize; 3], row: usize, column: usize) -> f64 {
     match &coupling.factored {
         Some(tables) if offset != [0; 3] => through_links(tables, moves(offset), &[(row, 1.0)], &[(column, 1.0)]),
@@ -96,7 +120,7 @@ fn near_entry(coupling: &Coupling, offset: [usize; 3], row: usize, column: usize
 
 /// The same for the far tables, through their bases.
 fn far_entry(bundle: &Bundle, coupling: &Coupling, offset: [usize; 3], row: usize, column: usize) -> f64 {
-    let Bases { compress, expand, sources, targets } = bundle.bases.as_ref().unwrap();
+    let Bases { compress, expand, sources, targets, frames } = bundle.bases.as_ref().unwrap();
     // Each member's place, class, slot and weight.
     let weighted = |members: &[[usize; 2]], classes: Classes, weight: &dyn Fn(usize) -> f64| -> Vec<_> {
         let slots = members.iter().enumerate().map(|(j, &[class, index])| (j, class, classes.start(class) + index));
@@ -105,11 +129,10 @@ fn far_entry(bundle: &Bundle, coupling: &Coupling, offset: [usize; 3], row: usiz
     let sources = weighted(sources, compress.offsets[0].rows, &|slot| entry(compress, 0, slot, column));
     let targets = weighted(targets, expand.offsets[0].columns, &|slot| entry(expand, 0, row, slot));
     let Some(tables) = &coupling.factored else {
-        let (table, stencil) = (coupling.plain.as_ref().unwrap(), far::stencil(compress.dim));
-        let index =
-            table.images().position(|images| stencil[images.start] == offset.map(|steps| steps as i64)).unwrap();
-        let pairs = targets.iter().flat_map(|target| sources.iter().map(move |source| (target, source)));
-        return pairs.map(|(target, source)| target.3 * entry(table, index, target.2, source.2) * source.3).sum();
+        let [rows, columns] =
+            [targets, sources].map(|members| Vec::from_iter(members.iter().map(|member| (member.2, member.3))));
+        let table = coupling.plain.as_ref().unwrap();
+        return frames.iter().map(|frame| through_frame(frame, table, offset, &rows, &columns)).sum();
     };
     // The source is an upper child, and the target a lower one where the offset is odd.
     let in_family = |members: &[(usize, usize, usize, f64)], family: Classes, child: usize| -> Vec<(usize, f64)> {
