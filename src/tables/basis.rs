@@ -36,8 +36,7 @@ pub struct Basis {
 }
 
 impl Basis {
-    /// For the rows of the tables that `dense` gives with their classes, or else for their columns. The nearest
-    /// offsets surround the box, so their span holds that of the others.
+    /// For the rows of the tables that `dense` gives with their classes, or else for their columns.
     pub fn new<'a>(
         layout: Layout,
         orbits: &[Orbit],
@@ -67,8 +66,7 @@ impl Basis {
             }
             spans
         };
-        let nearest = orbits.iter().filter(|orbit| orbit.is_nearest());
-        let tables = Vec::from_iter(nearest.flat_map(|orbit| parts.iter().map(move |&part| (orbit, part))));
+        let tables = Vec::from_iter(orbits.iter().flat_map(|orbit| parts.iter().map(move |&part| (orbit, part))));
         let spans: Vec<_> = tables.into_par_iter().flat_map_iter(spans_of).collect();
         let singular = |class: usize| -> (Mat<f64>, Vec<f64>) {
             let own = spans.iter().filter(|(own, _)| *own == class).map(|(_, span)| span.as_ref());

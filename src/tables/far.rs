@@ -75,8 +75,10 @@ pub fn build(green: &Green, sides: [f64; 3], accuracy: f64, factored: bool) -> B
         let (rows, columns) = layouts(green, orbit.order);
         (factors.dense(&rows, &columns, orbit.offset, part), (rows.classes, columns.classes))
     };
-    let targets = Basis::new(rows, &orbits, green.parts(), cut, true, dense);
-    let sources = (!green.is_symmetric()).then(|| Basis::new(columns, &orbits, green.parts(), cut, false, dense));
+    // A field that solves the equation is fixed by the nearest offsets, which surround the box. A cut kernel's is not.
+    let spanning = Vec::from_iter(orbits.iter().filter(|orbit| orbit.is_nearest() || green.cut.is_some()).cloned());
+    let targets = Basis::new(rows, &spanning, green.parts(), cut, true, dense);
+    let sources = (!green.is_symmetric()).then(|| Basis::new(columns, &spanning, green.parts(), cut, false, dense));
     let sources = sources.as_ref().unwrap_or(&targets);
     bundle.certificate.error_bound += (targets.dropped + sources.dropped) / green.response(size);
     if targets.members.is_empty() || sources.members.is_empty() {

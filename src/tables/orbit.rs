@@ -4,6 +4,7 @@ use crate::kernel::{Green, Term};
 use crate::math::layout::swapped_component;
 
 /// An offset with no negative component, and the others that its table serves.
+#[derive(Clone)]
 pub struct Orbit {
     pub offset: [usize; 3],
     /// For each of those, the axis of `offset` that each of its axes stands for, and its table's sign.
