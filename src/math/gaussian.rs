@@ -93,9 +93,11 @@ impl Correlation {
                 series.iter_mut().zip(&basis).for_each(|(sum, p)| *sum += z_weight * value * p);
             }
         }
-        // C has degree a + b + 1; what lies beyond is rounding.
+        // C has the degrees from |a − b| − 1 to a + b + 1. Rounding below them would meet a Gaussian's largest moments.
         for (pair, series) in coefficients.chunks_exact_mut(2 * order).enumerate() {
-            series[pair / order + pair % order + 2..].fill(0.0);
+            let (a, b) = (pair / order, pair % order);
+            series[..a.abs_diff(b).saturating_sub(1)].fill(0.0);
+            series[a + b + 2..].fill(0.0);
         }
         Self { order, coefficients }
     }

@@ -197,6 +197,19 @@ fn waves_cross_many_wavelengths() {
     }
 }
 
+/// The two sides of Ewald's split are each fifty times the field, and every box makes the same error at its corners.
+#[test]
+fn a_source_many_wavelengths_wide_keeps_its_gradient() {
+    let (domain, centre, width) = (Domain::unit(2), [-0.03, 0.02], 0.05);
+    let mut points = domain.probes(&[(&centre, width)]);
+    points.extend((-4..4).flat_map(|x| (-4..4).map(move |y| vec![f64::from(x) / 64.0, f64::from(y) / 64.0])));
+    let kernel = Helmholtz(186.0, 0.0);
+    let exact = kernel.manufacture(2, &Formula::bell(&centre, width));
+    for tolerance in [1e-10, 1e-12] {
+        Trial::manufactured(kernel, &domain, &exact, tolerance, &points).check(&Folder::new(), 1);
+    }
+}
+
 /// p = (f₁, …, f_d), each with the field uⱼ, gives −Σ ∂ⱼuⱼ.
 fn dipoles(kernel: Kernel, seeds: &[Formula]) -> Manufactured {
     let parts: Vec<_> = seeds.iter().map(|seed| kernel.manufacture(seeds.len(), seed)).collect();

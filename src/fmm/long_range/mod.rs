@@ -10,7 +10,7 @@ use super::spectrum::{Axis, Spectrum};
 use crate::engine::Pool;
 use crate::machine::Machine;
 use crate::math::layout::Layout;
-use crate::math::legendre::{self, GaussRule};
+use crate::math::legendre::GaussRule;
 use crate::tree::Key;
 use faer::Mat;
 use num_complex::Complex64;
@@ -163,19 +163,19 @@ impl LongRange {
     }
 }
 
+/// By parts, ∫ Pₙ(y) e^(iφy) dy = √(2n + 1) (iφ)ⁿ/n! ∫ (y − y²)ⁿ e^(iφy) dy. Long waves may dwarf the field,
+/// and in this form their rounding does not leak into the high degrees.
 fn wave_means(axis: &Axis, side: f64, boxes: usize, order: usize) -> Mat<f64> {
     let rule = GaussRule::new(order + 12 + (axis.frequency(axis.count) * side / 2.0) as usize);
-    let (mut means, mut basis) = (Mat::zeros(2 * axis.count, boxes * order), vec![0.0; order]);
+    let mut means = Mat::zeros(2 * axis.count, boxes * order);
     for mode in 0..axis.count {
         let (phase, mut first) = (axis.frequency(mode) * side, vec![Complex64::ZERO; order]);
         for (&node, &weight) in rule.nodes.iter().zip(&rule.weights) {
-            legendre::evaluate(node, &mut basis);
-            let wave = Complex64::from_polar(weight, phase * node);
-            first.iter_mut().zip(&basis).for_each(|(sum, p)| *sum += p * wave);
-        }
-        if mode == 0 {
-            // The mean may dwarf the rest of the field, and must not leak into its slopes.
-            first[1..].fill(Complex64::ZERO);
+            let mut term = Complex64::from_polar(weight, phase * node);
+            for (power, sum) in first.iter_mut().enumerate() {
+                *sum += term * ((2 * power + 1) as f64).sqrt();
+                term *= Complex64::I * phase * node * (1.0 - node) / (power + 1) as f64;
+            }
         }
         for (at, shift) in (0..boxes).map(|at| (at, Complex64::cis(phase * at as f64))) {
             for (power, mean) in first.iter().map(|mean| mean * shift).enumerate() {
