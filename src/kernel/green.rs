@@ -144,6 +144,11 @@ impl Green {
         self.terms.iter().map(|term| term.profile.rate()).any(|rate| rate.im != 0.0 || rate.re < 0.0)
     }
 
+    /// Whether a uniform f has a finite field in a periodic box.
+    pub fn is_screened(&self) -> bool {
+        self.terms.iter().all(|term| term.profile.rate() != Complex64::ZERO)
+    }
+
     /// Whether swapping source and target transposes the tables.
     pub fn is_symmetric(&self) -> bool {
         let mirrored = |term: &Term| Term { output: term.input, input: term.output, ..*term };

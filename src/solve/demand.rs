@@ -26,12 +26,8 @@ impl Demand {
         let demand = |&field: &Field| {
             let derived = (10.0 * settings.tolerance).max(LEAST_DERIVED_TOLERANCE);
             let tolerance = if field == problem.equation.field() { settings.tolerance } else { derived };
-            let (green, has_constant) = (problem.green(field), !problem.periodic && field != Field::Gradient);
-            let constant = if has_constant {
-                green.clone().without_constant(problem.domain.size()).constant().norm()
-            } else {
-                0.0
-            };
+            let green = problem.green(field);
+            let constant = if field == Field::Gradient { 0.0 } else { constant(problem, &green) };
             Self { field, green, tolerance, constant, size: 0.0 }
         };
         problem.fields.iter().map(demand).collect()
@@ -59,5 +55,15 @@ impl Demand {
     /// An error as a share of what is allowed.
     pub fn excess(&self, error: f64) -> f64 {
         if error == 0.0 { 0.0 } else { error / (self.tolerance * self.size) }
+    }
+}
+
+/// In a periodic box it is the mean's response, as far as that exceeds the longest wave's.
+fn constant(problem: &Problem, green: &Green) -> f64 {
+    let size = problem.domain.size();
+    match (problem.periodic, green.is_screened()) {
+        (false, _) => green.clone().without_constant(size).constant().norm(),
+        (true, true) => (green.response(f64::INFINITY) - green.response(size)).max(0.0) / problem.domain.volume(),
+        (true, false) => 0.0,
     }
 }

@@ -148,9 +148,7 @@ impl<'m> Solver<'m> {
     /// Collective. Refines on the source alone.
     pub fn prepare(&mut self, source: &dyn Source) -> Result<()> {
         self.excesses[0] = self.resolve_source(source, true)?;
-        let green = &self.schemes[0].green;
-        let has_zero_mode = green.terms.iter().any(|term| term.profile.rate().norm() == 0.0);
-        if !self.problem.periodic || self.problem.dipole || !has_zero_mode {
+        if !self.problem.periodic || self.problem.dipole || self.schemes[0].green.is_screened() {
             return Ok(());
         }
         let (means, size) = self.source_means();

@@ -317,6 +317,16 @@ fn a_huge_periodic_mean_leaves_the_gradient_alone() {
     trial.with("domain.boundary = 'periodic'").check(&Folder::new(), 1);
 }
 
+/// An error in the source's mean grows by 1/λ², whether it comes from the nodes or from rounding.
+#[test]
+fn a_neutral_source_with_little_screening_keeps_its_mean_or_is_refused() {
+    for tolerance in [1e-2, 1e-4] {
+        periodic(Yukawa(1e-3), 2, tolerance, false).check(&Folder::new(), 1);
+    }
+    let (folder, trial) = (Folder::new(), periodic(Yukawa(1e-3), 2, 1e-11, false));
+    folder.job(&trial.case, 1).run().fails(3, &["far smaller", "solver.tolerance"]);
+}
+
 #[test]
 fn net_charge_or_force_needs_a_background_which_is_recorded() {
     let folder = Folder::new();
