@@ -127,11 +127,11 @@ impl Spectrum {
 
     /// The tapered kernel's cosine transform, by the trapezoidal rule.
     fn tapered_coefficients(&self, green: &Green) -> Vec<Complex64> {
-        let outgoing = Outgoing::new(green);
+        let (outgoing, taper) = (Outgoing::new(green), taper(self.exponent));
         let grids = self.axes.map(|axis| {
             let ([start, length], step) = (axis.taper, axis.period / (2 * axis.count) as f64);
             let points: Vec<f64> = (0..=((start + length) / step) as usize).map(|index| index as f64 * step).collect();
-            let window = Vec::from_iter(points.iter().map(|point| taper(self.exponent, (point - start) / length)));
+            let window = Vec::from_iter(points.iter().map(|point| taper((point - start) / length)));
             let transform = Mat::from_fn(axis.count, points.len(), |mode, point| {
                 let copies = |index: usize| if index == 0 { 1.0 } else { 2.0 };
                 let weight = window[point] * copies(mode) * copies(point) * step / axis.period;
@@ -155,16 +155,17 @@ impl Spectrum {
     }
 }
 
-/// Falls from one to zero as `share` goes from zero to one. Its slope is exp(`exponent` · √(1 − t²)) on
+/// Falls from one to zero as its argument goes from zero to one. Its slope is exp(`exponent` · √(1 − t²)) on
 /// −1 < t < 1, whose spectrum is half as wide as that of a Gaussian which ends as low.
-fn taper(exponent: f64, share: f64) -> f64 {
+fn taper(exponent: f64) -> impl Fn(f64) -> f64 {
     let rule = GaussRule::new(TAPER_NODES);
     // With t = sin θ the integrand is smooth.
-    let integral = |end: f64| -> f64 {
+    let integral = move |end: f64| -> f64 {
         let angles = rule.nodes.iter().zip(&rule.weights).map(|(node, weight)| (end * node, end * weight));
         angles.map(|(angle, weight)| weight * (exponent * (angle.cos() - 1.0)).exp() * angle.cos()).sum()
     };
-    (1.0 - integral((2.0 * share - 1.0).clamp(-1.0, 1.0).asin()) / integral(PI / 2.0)) / 2.0
+    let half = integral(PI / 2.0);
+    move |share| (1.0 - integral((2.0 * share - 1.0).clamp(-1.0, 1.0).asin()) / half) / 2.0
 }
 
 /// |k|, or zero for a kernel without waves.
