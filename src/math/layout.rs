@@ -146,6 +146,17 @@ pub fn subsets(mask: usize) -> impl Iterator<Item = usize> + Clone {
     (0..=mask).filter(move |subset| subset & !mask == 0)
 }
 
+/// The mask of the axes along which an offset moves.
+pub fn moves(offset: [usize; 3]) -> usize {
+    (0..3).map(|axis| usize::from(offset[axis] > 0) << axis).sum()
+}
+
+/// An offset and its mirror images, in the order of the folded tables: by the mask of the axes that move down.
+pub fn mirror_images(offset: [usize; 3]) -> impl Iterator<Item = [i64; 3]> {
+    subsets(moves(offset))
+        .map(move |down| std::array::from_fn(|axis| offset[axis] as i64 * if down >> axis & 1 == 0 { 1 } else { -1 }))
+}
+
 /// (−1) to the number of set bits.
 pub fn sign(mask: usize) -> f64 {
     if mask.count_ones().is_multiple_of(2) { 1.0 } else { -1.0 }

@@ -3,9 +3,9 @@
 use super::assemble::Dense;
 use super::basis::Basis;
 use super::blocks::Blocks;
-use super::orbit::{Orbit, moves};
+use super::orbit::Orbit;
 use crate::engine::Table;
-use crate::math::layout::Classes;
+use crate::math::layout::{Classes, moves};
 use faer::MatRef;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;

@@ -4,11 +4,11 @@
 //! neighbours. Mirrors along the axes that an offset moves leave a link as it is, so it has classes only
 //! along the others. Both factors are then folded tables like any other.
 
-use super::orbit::{Orbit, moves};
+use super::orbit::Orbit;
 use super::split::Split;
 use super::swap::Swap;
 use crate::engine::{Block, Offset, Table};
-use crate::math::layout::{CLASSES, Classes, subsets, swapped_mask};
+use crate::math::layout::{CLASSES, Classes, moves, subsets, swapped_mask};
 use faer::{Mat, Scale};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};

@@ -3,9 +3,9 @@
 use super::basis::{Basis, Member};
 use super::blocks::Blocks;
 use super::factored::{Factored, link_classes};
-use super::orbit::{Orbit, moves};
+use super::orbit::Orbit;
 use super::split::{Patchwork, Split};
-use crate::math::layout::{CLASSES, Classes, hadamard, sign, subsets};
+use crate::math::layout::{CLASSES, Classes, hadamard, moves, sign, subsets};
 use faer::Mat;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;

@@ -4,9 +4,9 @@
 //! the locals are swapped back.
 
 use super::basis::Basis;
-use super::orbit::{Orbit, moves};
+use super::orbit::Orbit;
 use crate::engine::{Block, Offset, Table};
-use crate::math::layout::{Classes, subsets, swapped_mask};
+use crate::math::layout::{Classes, mirror_images, swapped_mask};
 use faer::{Mat, Scale};
 use serde::{Deserialize, Serialize};
 
@@ -40,11 +40,6 @@ impl Frame {
         };
         Orbit::distinct_swaps(orbits).into_iter().map(frame).collect()
     }
-}
-
-fn mirror_images(offset: [usize; 3]) -> impl Iterator<Item = [i64; 3]> {
-    subsets(moves(offset))
-        .map(move |down| std::array::from_fn(|axis| offset[axis] as i64 * if down >> axis & 1 == 0 { 1 } else { -1 }))
 }
 
 /// What a swap does to each class of a basis.

@@ -4,12 +4,12 @@ use super::assemble::{Factors, layouts};
 use super::blocks::Blocks;
 use super::bundle::{Bundle, Certificate, Coupling, LEAF_DECAY};
 use super::factored::{Factored, link_classes};
-use super::orbit::{Orbit, moves};
+use super::orbit::Orbit;
 use super::split::{Patchwork, Split};
 use super::swap::Swap;
 use crate::engine::{Block, Offset, Table};
 use crate::kernel::{Green, Mixture, Part, Span};
-use crate::math::layout::{Layout, subsets};
+use crate::math::layout::{Layout, moves, subsets};
 use faer::Mat;
 use rayon::prelude::*;
 

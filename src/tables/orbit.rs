@@ -36,11 +36,6 @@ fn symmetry(green: &Green, axes: [usize; 3]) -> Option<f64> {
     [1.0, -1.0].into_iter().find(holds)
 }
 
-/// The mask of the axes along which an offset moves.
-pub fn moves(offset: [usize; 3]) -> usize {
-    (0..3).map(|axis| usize::from(offset[axis] > 0) << axis).sum()
-}
-
 impl Orbit {
     /// The orbits of some offsets.
     pub fn among(green: &Green, sides: [f64; 3], offsets: impl Iterator<Item = [usize; 3]>) -> Vec<Self> {

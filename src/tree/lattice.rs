@@ -1,7 +1,7 @@
 //! The grid of root boxes, and the geometry of keys.
 
 use super::key::{Key, MOST_DEPTH};
-use crate::math::layout::subsets;
+use crate::math::layout::mirror_images;
 use crate::region::{Point, Region};
 use std::ops::Range;
 
@@ -166,10 +166,7 @@ impl Lattice {
 /// The offsets of a box and its neighbours, in the order that the folded tables use: by the mask
 /// of the axes that move, then by the mask of those that move down.
 pub fn stencil(dim: usize) -> Vec<[i64; 3]> {
-    let offset = |moves: usize, down: usize| {
-        std::array::from_fn(|axis| (moves >> axis & 1) as i64 - 2 * (down >> axis & 1) as i64)
-    };
-    (0..1 << dim).flat_map(|moves| subsets(moves).map(move |down| offset(moves, down))).collect()
+    (0..1 << dim).flat_map(|moves| mirror_images([moves & 1, moves >> 1 & 1, moves >> 2])).collect()
 }
 
 /// Splits each of the grid's cells into near cubes, then joins them in pairs while all axes can.

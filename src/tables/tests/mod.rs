@@ -5,11 +5,10 @@ mod greens;
 mod quadrature;
 
 use super::assemble::layouts;
-use super::orbit::moves;
 use super::{Bases, Bundle, Coupling, Factored, Frame, Recipe, ladder};
 use crate::engine::Table;
 use crate::kernel::{Equation, Green, Outgoing};
-use crate::math::layout::{CLASSES, Classes, Layout, Mode, sign};
+use crate::math::layout::{CLASSES, Classes, Layout, Mode, moves, sign};
 use num_complex::Complex64;
 use quadrature::Quadrature;
 
