@@ -3,6 +3,7 @@
 //! Where a leaf touches finer ones it gets virtual children, which restrict its polynomial. Every
 //! interaction is then between boxes of one size, and needs only that size's tables.
 
+use super::border::Border;
 use crate::engine::NONE;
 use crate::tree::{Key, Kind, Partition, Tree, stencil};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -55,8 +56,9 @@ pub struct Boxes {
     pub coarse_targets: Vec<Key>,
     /// The parents that touch one of `coarse_targets`.
     pub fine_families: Vec<Key>,
-    /// The boxes whose children, real or virtual, are sources of the far field here.
+    /// The boxes whose children, real or virtual, are sources of the far field here, except the border's.
     pub source_families: Vec<Key>,
+    pub border: Border,
     /// Own leaves, their virtual children, ghost leaves, theirs.
     pub moments: Slots,
     pub first_ghost: usize,
@@ -75,8 +77,15 @@ fn sorted(keys: FxHashSet<Key>) -> Vec<Key> {
 }
 
 impl Boxes {
-    /// `series_depth` is that of the boxes that meet a Fourier series, if there is one.
-    pub fn new(tree: &Tree, partition: &Partition, rank: usize, series_depth: Option<u32>) -> Self {
+    /// `series_depth` is that of the boxes that meet a Fourier series, if there is one. The families at
+    /// `link_depths` send other ranks their links, and not their children's moments.
+    pub fn new(
+        tree: &Tree,
+        partition: &Partition,
+        rank: usize,
+        series_depth: Option<u32>,
+        link_depths: &[u32],
+    ) -> Self {
         let (lattice, leaves) = (&tree.lattice, partition.range(rank));
         let (dim, offsets) = (lattice.dim(), stencil(lattice.dim()));
         let neighbours = |key: Key| offsets[1..].iter().filter_map(move |&offset| lattice.neighbour(key, offset));
@@ -87,9 +96,13 @@ impl Boxes {
         let [mut coarse_targets, mut fine_families, mut source_families]: [FxHashSet<Key>; 3] = Default::default();
         for &leaf in &tree.leaves[leaves.clone()] {
             for neighbour in neighbours(leaf) {
-                if tree.kind(neighbour) == Kind::Parent {
-                    coarse_targets.insert(leaf);
-                    fine_families.insert(neighbour);
+                match tree.kind(neighbour) {
+                    Kind::Parent => {
+                        coarse_targets.insert(leaf);
+                        fine_families.insert(neighbour);
+                    }
+                    Kind::Leaf => needed.extend([neighbour]),
+                    Kind::Absent => {}
                 }
             }
         }
@@ -98,11 +111,15 @@ impl Boxes {
             .extend(ancestors.iter().flat_map(|&parent| neighbours(parent)).chain(fine_families.iter().copied()));
         let roots = tree.leaves[leaves.clone()].iter().filter(|leaf| leaf.depth == lattice.root_depth);
         needed.extend(roots.flat_map(|&root| neighbours(root)));
+        let has_links = |key: &&Key| link_depths.contains(&key.depth) && tree.kind(**key) == Kind::Parent;
+        let linking = source_families.iter().chain(&ancestors).filter(has_links);
+        let border = Border::new(tree, partition, rank, sorted(linking.copied().collect()));
+        source_families.retain(|&family| !border.families.has(family));
         let source_families = sorted(source_families);
         let coarse_sources = source_families.iter().copied().filter(|&key| tree.kind(key) == Kind::Leaf);
         let (own, others): (Vec<_>, _) = coarse_sources.partition(|&leaf| leaves.contains(&tree.range(leaf).start));
         let coarse_sources = [own, others];
-        for &family in &source_families {
+        for &family in source_families.iter().chain(&fine_families) {
             match tree.kind(family) {
                 Kind::Parent => needed.extend(children(family)),
                 _ => needed.extend([family]),
@@ -151,6 +168,7 @@ impl Boxes {
             coarse_targets,
             fine_families,
             source_families,
+            border,
             moments,
             first_ghost,
             targets,

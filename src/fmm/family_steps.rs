@@ -2,12 +2,13 @@
 
 use super::boxes::Slots;
 use super::levels::Level;
-use super::links::Ends;
+use super::links::{Depot, Ends, link_lengths};
 use super::steps::{Builder, Column, Route};
 use crate::engine::{Direction, NONE, Operation, Pool, Regroup};
 use crate::math::layout::{Classes, Layout};
 use crate::tables::{Bases, Coarse, Factored};
 use crate::tree::{Key, Kind, stencil};
+use std::iter::repeat;
 
 /// The kinds of box that have links.
 const KINDS: u32 = 2;
@@ -15,30 +16,49 @@ const FAMILY: u32 = 0;
 const LEAF: u32 = 1;
 
 impl Builder<'_> {
-    /// From the multipoles of `children` to compressed locals and coarse totals. A family is deep if it has
-    /// grandchildren. Two leaves do not meet here.
-    pub fn between_families(
-        &mut self,
-        level: &Level,
-        bases: &Bases,
-        [inputs, outputs]: [&Layout; 2],
-        depths: &[u32],
-        children: &Slots,
-    ) {
+    /// All the links of the own families on the border.
+    pub fn send_from_border(&mut self) {
+        let (tree, border) = (self.tree, &self.boxes.border);
+        for (level, bases, depths) in self.levels.with_bases() {
+            let families = self.form_families(bases, &border.own, &depths);
+            for deep in [false, true] {
+                for (coupling, (_, Factored { send, .. })) in level.factors(deep).enumerate() {
+                    let lengths = link_lengths(send);
+                    let column = |&family: &Key| {
+                        let slot = |image| border.slot((family, image), coupling).filter(|_| lengths[image] > 0);
+                        let stencil = (0..lengths.len()).map(|image| slot(image).unwrap_or(NONE)).collect();
+                        Column { single: families.of(family), stencil, scale: 1.0 }
+                    };
+                    let columns = families.keys.iter().filter(|&&family| tree.has_grandchildren(family) == deep);
+                    let route = Route::sets("far", Pool::FamilyMultipoles, Pool::FarLinks);
+                    self.by_offsets(route, send, Direction::Scatter, columns.map(column).collect());
+                }
+            }
+        }
+    }
+
+    /// Sets the multipoles of those parents among `boxes` whose children lie at `depths`, and returns their slots.
+    fn form_families(&mut self, bases: &Bases, boxes: &[Key], depths: &[u32]) -> Slots {
+        let is_served = |key: &Key| depths.contains(&(key.depth + 1)) && self.tree.kind(*key) == Kind::Parent;
+        let mut families = Slots::default();
+        families.extend(boxes.iter().copied().filter(is_served));
+        let children = self.compress(bases, &families.keys);
+        self.reserve(Pool::FamilyMultipoles, families.len(), Classes::default());
+        let route = Route::sets("compress", Pool::Multipoles, Pool::FamilyMultipoles);
+        self.regroup(route, &bases.sources, [&families, &children]);
+        families
+    }
+
+    /// From moments to compressed locals and coarse totals. A family is deep if it has grandchildren.
+    /// Two leaves do not meet here.
+    pub fn between_families(&mut self, level: &Level, bases: &Bases, [inputs, outputs]: [&Layout; 2], depths: &[u32]) {
         let Self { tree, boxes, levels, .. } = *self;
         let (dim, offsets) = (tree.lattice.dim(), &stencil(tree.lattice.dim())[1..]);
         let served = |key: &Key| depths.contains(&(key.depth + 1));
-        let [mut sources, mut targets] = <[Slots; 2]>::default();
-        sources
-            .extend(boxes.source_families.iter().copied().filter(|key| served(key) && tree.kind(*key) == Kind::Parent));
+        let (mut sources, mut targets) = (self.form_families(bases, &boxes.source_families, depths), Slots::default());
+        sources.extend(boxes.border.families.keys.iter().copied().filter(served));
         targets.extend(boxes.ancestors(dim).iter().copied().filter(served));
-        self.reserve(Pool::FamilyMultipoles, sources.len(), Classes::default());
         self.reserve(Pool::FamilyLocals, targets.len(), Classes::default());
-        self.regroup(
-            Route::sets("compress", Pool::Multipoles, Pool::FamilyMultipoles),
-            &bases.sources,
-            [&sources, children],
-        );
 
         let number = |slot: u32, kind: u32| if slot == NONE { NONE } else { KINDS * slot + kind };
         let families = targets.keys.iter().zip(0..).map(|(&key, slot)| (key, number(slot, FAMILY)));
@@ -55,15 +75,15 @@ impl Builder<'_> {
             self.stencil_column(key, target, offsets, Direction::Gather, &levels.far[&(key.depth + 1)], source)
         };
         let columns: Vec<Column> = all.into_iter().filter_map(column).collect();
-        let has_parents = |family: &Key| family.children(dim).any(|child| boxes.parents.has(child));
-        let has_parents: Vec<bool> = sources.keys.iter().map(has_parents).collect();
-        let is_deep = |source: u32| source % KINDS == FAMILY && has_parents[(source / KINDS) as usize];
+        let deep: Vec<bool> = sources.keys.iter().map(|&family| tree.has_grandchildren(family)).collect();
+        let family = |source: u32| (source % KINDS == FAMILY).then_some((source / KINDS) as usize);
+        let is_deep = |source: u32| family(source).is_some_and(|family| deep[family]);
 
         let any_leaves = boxes.coarse_sources.iter().flatten().chain(&boxes.coarse_targets).any(served);
         let coarse = any_leaves.then(|| (Coarse::of_sources(inputs, bases), Coarse::of_targets(outputs, bases)));
         self.clear("far", Pool::FamilyLocals, 0..targets.len());
-        let tables = level.couplings().filter_map(|(deep, one)| Some((deep, one.part, one.factored.as_ref()?)));
-        for (deep, part, Factored { send, receive, .. }) in tables {
+        let tables = [false, true].into_iter().flat_map(|deep| repeat(deep).zip(level.factors(deep).enumerate()));
+        for (deep, (coupling, (part, Factored { send, receive, .. }))) in tables {
             let route = |from, to| Route { part, ..Route::adds("far", from, to) };
             let source = |&source: &u32| if source != NONE && is_deep(source) == deep { source } else { NONE };
             let own = |column: &Column| Column { stencil: column.stencil.iter().map(source).collect(), ..*column };
@@ -79,7 +99,13 @@ impl Builder<'_> {
                     receive: received.as_ref().unwrap_or(receive),
                 },
             ];
-            self.link(&kinds, Pool::FarLinks, self.engines.far_batch, columns, 0);
+            let depot = Depot {
+                pool: Pool::FarLinks,
+                batch: self.engines.far_batch,
+                sent: &|source, image| boxes.border.slot((sources.keys[family(source)?], image), coupling),
+                first_free: boxes.border.slots(level.bundle.couplings.len()),
+            };
+            self.link(&kinds, depot, columns, 0);
         }
         self.regroup(
             Route::sets("expand", Pool::FamilyLocals, Pool::CompressedLocals),

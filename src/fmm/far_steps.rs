@@ -10,6 +10,19 @@ use crate::tree::{Key, Kind};
 use std::iter::{once, repeat};
 
 impl Builder<'_> {
+    /// A pool's classes must be final before any step refers to its slots. `outputs` is the layout of u on a leaf.
+    pub fn shape_far_pools(&mut self, outputs: &Layout) {
+        for (level, bases, _) in self.levels.with_bases() {
+            self.reserve(Pool::Multipoles, 0, bases.compress.offsets[0].rows);
+            self.reserve(Pool::CompressedLocals, self.boxes.targets.len(), bases.expand.offsets[0].columns);
+            if let Some(Factored { send, receive, .. }) = &level.bundle.couplings[0].factored {
+                self.reserve(Pool::FamilyMultipoles, 0, send.offsets[0].columns);
+                self.reserve(Pool::FamilyLocals, 0, receive.offsets[0].rows);
+                self.reserve(Pool::CoarseTotals, self.boxes.coarse_targets.len(), outputs.classes);
+            }
+        }
+    }
+
     /// Sets each box's compressed local to the field of the boxes that its parent's neighbours hold and
     /// that do not touch it, and expands those of the parents. The bundles take turns with the other pools.
     /// `leaves` are the layouts of f and of u on a leaf.
@@ -18,16 +31,6 @@ impl Builder<'_> {
         let is_served = |key: &Key| levels.iter().any(|(.., depths)| depths.contains(&key.depth));
         let unserved = keys.filter(|(_, key)| self.tree.kind(**key) == Kind::Leaf || !is_served(key));
         self.clear("expand", Pool::Locals, unserved.map(|(slot, _)| slot));
-        // A pool's classes must be final before any step refers to its slots.
-        for (level, bases, _) in &levels {
-            self.reserve(Pool::Multipoles, 0, bases.compress.offsets[0].rows);
-            self.reserve(Pool::CompressedLocals, self.boxes.targets.len(), bases.expand.offsets[0].columns);
-            if let Some(Factored { send, receive, .. }) = &level.bundle.couplings[0].factored {
-                self.reserve(Pool::FamilyMultipoles, 0, send.offsets[0].columns);
-                self.reserve(Pool::FamilyLocals, 0, receive.offsets[0].rows);
-                self.reserve(Pool::CoarseTotals, self.boxes.coarse_targets.len(), leaves[1].classes);
-            }
-        }
         self.clear("far", Pool::CoarseTotals, 0..self.shapes[Pool::CoarseTotals].vectors / self.lanes);
         levels.iter().for_each(|(level, bases, depths)| self.serve(level, bases, depths, leaves));
     }
@@ -47,34 +50,32 @@ impl Builder<'_> {
     }
 
     fn serve(&mut self, level: &Level, bases: &Bases, depths: &[u32], leaves: [&Layout; 2]) {
-        let (tree, boxes, dim) = (self.tree, self.boxes, self.tree.lattice.dim());
-        // Between families, a leaf needs no virtual children.
-        let has_children = |family: &&Key| {
-            depths.contains(&(family.depth + 1)) && (level.is_plain() || tree.kind(**family) == Kind::Parent)
-        };
-        let mut sources = Slots::default();
-        let children = boxes.source_families.iter().filter(has_children).flat_map(|family| family.children(dim));
+        let (boxes, dim) = (self.boxes, self.tree.lattice.dim());
+        let served = |keys: &[Key]| Vec::from_iter(keys.iter().copied().filter(|key| depths.contains(&key.depth)));
+        if level.is_plain() {
+            let families = boxes.source_families.iter().filter(|family| depths.contains(&(family.depth + 1)));
+            let (sources, mut targets) = (self.compress(bases, families), Slots::default());
+            targets.extend(served(&boxes.targets.keys));
+            self.between_boxes(level, bases, &sources, &targets);
+        } else {
+            self.between_families(level, bases, leaves, depths);
+        }
+        let route = Route::sets("expand", Pool::CompressedLocals, Pool::Locals);
+        self.change_basis(route, &bases.expand, &served(boxes.ancestors(dim)), [&boxes.targets, &boxes.locals]);
+    }
+
+    /// Sets the multipoles of some families' children, and returns their slots.
+    pub fn compress<'k>(&mut self, bases: &Bases, families: impl IntoIterator<Item = &'k Key>) -> Slots {
+        let (boxes, dim, mut sources) = (self.boxes, self.tree.lattice.dim(), Slots::default());
+        let children = families.into_iter().flat_map(|family| family.children(dim));
         sources.extend(children.filter(|&key| boxes.moments.has(key) || boxes.parents.has(key)));
         self.reserve(Pool::Multipoles, sources.len(), Classes::default());
         for (pool, slots) in [(Pool::Moments, &boxes.moments), (Pool::ParentMoments, &boxes.parents)] {
             let table = bases.compress.with(|offset| offset.narrow(self.shapes[pool].classes));
-            self.change_basis(
-                Route::sets("compress", pool, Pool::Multipoles),
-                &table,
-                &sources.keys,
-                [slots, &sources],
-            );
+            let route = Route::sets("compress", pool, Pool::Multipoles);
+            self.change_basis(route, &table, &sources.keys, [slots, &sources]);
         }
-        let served = |keys: &[Key]| Vec::from_iter(keys.iter().copied().filter(|key| depths.contains(&key.depth)));
-        if level.is_plain() {
-            let mut targets = Slots::default();
-            targets.extend(served(&boxes.targets.keys));
-            self.between_boxes(level, bases, &sources, &targets);
-        } else {
-            self.between_families(level, bases, leaves, depths, &sources);
-        }
-        let route = Route::sets("expand", Pool::CompressedLocals, Pool::Locals);
-        self.change_basis(route, &bases.expand, &served(boxes.ancestors(dim)), [&boxes.targets, &boxes.locals]);
+        sources
     }
 
     /// For those of the boxes that have a slot to come from.

@@ -3,8 +3,9 @@
 use super::Scheme;
 use super::worth;
 use crate::Result;
+use crate::kernel::Part;
 use crate::machine::Machine;
-use crate::tables::{Bases, Bundle, Coupling, Recipe, Store};
+use crate::tables::{Bases, Bundle, Coupling, Factored, Recipe, Store};
 use crate::tree::Tree;
 use num_complex::Complex64;
 use serde_json::{Value, json};
@@ -33,6 +34,12 @@ impl Level {
     pub fn couplings(&self) -> impl Iterator<Item = (bool, &Coupling)> {
         let for_leaves = self.for_leaves.iter().map(|coupling| (false, coupling));
         for_leaves.chain(self.bundle.couplings.iter().map(|coupling| (true, coupling)))
+    }
+
+    /// A family's factored couplings, each with its part.
+    pub fn factors(&self, deep: bool) -> impl Iterator<Item = (Part, &Factored)> {
+        let couplings = self.couplings().filter(move |(own, _)| *own == deep);
+        couplings.filter_map(|(_, coupling)| Some((coupling.part, coupling.factored.as_ref()?)))
     }
 
     /// Whether a far table is between single boxes, and not between families.
@@ -107,6 +114,12 @@ impl Levels {
     pub fn with_bases(&self) -> Vec<(&Level, &Bases, Vec<u32>)> {
         let levels = Self::distinct(&self.far).into_iter();
         levels.filter_map(|(level, depths)| Some((level, level.bundle.bases.as_ref()?, depths))).collect()
+    }
+
+    /// The depths of the families that meet by links.
+    pub fn link_depths(&self) -> Vec<u32> {
+        let factored = self.with_bases().into_iter().filter(|(level, ..)| !level.is_plain());
+        factored.flat_map(|(.., depths)| depths).map(|depth| depth - 1).collect()
     }
 
     /// Each table's certificate, for the provenance.

@@ -2,6 +2,7 @@
 
 use super::steps::{Builder, Column, Route};
 use crate::engine::{Direction, NONE, Pool, PoolShape, Table};
+use std::iter::repeat_n;
 use std::ops::Range;
 
 /// How one kind of box sends and receives. With n kinds, box i of kind k has the number n·i + k.
@@ -9,6 +10,21 @@ pub struct Ends<'a> {
     pub route: Route,
     pub send: &'a Table,
     pub receive: &'a Table,
+}
+
+/// Where links wait between sending and receiving.
+pub struct Depot<'a> {
+    pub pool: Pool,
+    /// How many vectors receive at a time.
+    pub batch: usize,
+    /// The slot of a source's link for an image, if it has been sent already. Those lie before `first_free`.
+    pub sent: &'a dyn Fn(u32, usize) -> Option<u32>,
+    pub first_free: u32,
+}
+
+/// For each image, the length of its link. Some may be empty.
+pub fn link_lengths(send: &Table) -> Vec<usize> {
+    send.offsets.iter().flat_map(|offset| repeat_n(offset.rows.stride(), offset.images())).collect()
 }
 
 /// The fewest equal pieces of at most `most` items.
@@ -20,25 +36,30 @@ fn evenly(whole: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>
 
 impl Builder<'_> {
     /// Adds what a gather over `targets` would. They receive in batches, and a source sends all its
-    /// links before the first batch that needs one. So few links wait in `pool` if the targets are in Morton order.
+    /// links before the first batch that needs one. So few links wait if the targets are in Morton order.
     /// No batch has targets on both sides of `divide`.
-    pub fn link(&mut self, kinds: &[Ends], pool: Pool, batch: usize, mut targets: Vec<Column>, divide: usize) {
-        let (table, reach) = (kinds[0].send, kinds[0].send.stencil_size());
-        for (_, images) in table.offsets.iter().zip(table.images()).filter(|(offset, _)| offset.rows.stride() == 0) {
-            targets.iter_mut().for_each(|target| target.stencil[images.clone()].fill(NONE));
-        }
+    pub fn link(&mut self, kinds: &[Ends], depot: Depot, mut targets: Vec<Column>, divide: usize) {
+        let (Depot { pool, batch, sent, first_free }, lengths) = (depot, link_lengths(kinds[0].send));
+        let reach = lengths.len();
         // For each source and image, the target that it reaches.
         let most = kinds.iter().map(|ends| self.shapes[ends.route.from].vectors / self.lanes).max();
         let mut is_used = vec![false; kinds.len() * most.unwrap_or_default()];
         let (mut reached, mut first_use) = (vec![NONE; is_used.len() * reach], vec![Vec::new(); targets.len()]);
-        for (index, target) in targets.iter().enumerate() {
-            for (image, &source) in target.stencil.iter().enumerate().filter(|(_, source)| **source != NONE) {
-                reached[source as usize * reach + image] = index as u32;
-                first_use[index].extend((!std::mem::replace(&mut is_used[source as usize], true)).then_some(source));
+        for (index, target) in targets.iter_mut().enumerate() {
+            for (image, source) in target.stencil.iter_mut().enumerate().filter(|(_, source)| **source != NONE) {
+                if lengths[image] == 0 {
+                    *source = NONE;
+                } else if let Some(link) = sent(*source, image) {
+                    *source = link;
+                } else {
+                    reached[*source as usize * reach + image] = index as u32;
+                    let is_first = !std::mem::replace(&mut is_used[*source as usize], true);
+                    first_use[index].extend(is_first.then_some(*source));
+                }
             }
         }
 
-        let (batch, mut free, mut slots) = ((batch / self.lanes).max(1), Vec::new(), 0..);
+        let (batch, mut free, mut slots) = ((batch / self.lanes).max(1), Vec::new(), first_free..);
         let of_kind = |columns: &[Column], kind: u32| -> Vec<Column> {
             let own = columns.iter().filter(|column| column.single % kinds.len() as u32 == kind);
             own.map(|column| Column { single: column.single / kinds.len() as u32, ..column.clone() }).collect()
@@ -65,7 +86,7 @@ impl Builder<'_> {
             free.extend(receivers.iter().flat_map(|target| &target.stencil).filter(|&&link| link != NONE));
         }
         let PoolShape { vectors, stride, classes } = self.shapes[pool];
-        let stride = table.offsets.iter().map(|offset| offset.rows.stride()).fold(stride, usize::max);
+        let stride = lengths.into_iter().fold(stride, usize::max);
         self.shapes[pool] = PoolShape { vectors: vectors.max(slots.start as usize * self.lanes), stride, classes };
     }
 }

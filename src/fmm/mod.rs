@@ -1,5 +1,6 @@
 //! The operator f ↦ G ∗ f on a tree: planned once, applied many times, and evaluated at points.
 
+mod border;
 mod box_steps;
 mod boxes;
 mod coefficients;
@@ -10,6 +11,7 @@ mod far_steps;
 mod halo;
 mod ladder_steps;
 mod levels;
+mod link_halo;
 mod links;
 mod long_range;
 mod near_steps;

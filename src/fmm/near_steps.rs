@@ -1,7 +1,7 @@
 //! The steps of the near field.
 
 use super::levels::Levels;
-use super::links::Ends;
+use super::links::{Depot, Ends};
 use super::steps::{Builder, Column, Route};
 use crate::engine::{Direction, NONE, Operation, Pool, Step};
 use crate::kernel::Part;
@@ -64,7 +64,9 @@ impl Builder<'_> {
                 let (mut columns, border): (Vec<_>, Vec<_>) = columns.partition(is_interior);
                 let (ends, interior) = ([Ends { route, send, receive }], columns.len());
                 columns.extend(border);
-                self.link(&ends, Pool::NearLinks, self.engines.near_batch, columns, interior);
+                let depot =
+                    Depot { pool: Pool::NearLinks, batch: self.engines.near_batch, sent: &|_, _| None, first_free: 0 };
+                self.link(&ends, depot, columns, interior);
             }
         }
     }

@@ -4,13 +4,14 @@ use super::Scheme;
 use super::boxes::Boxes;
 use super::halo::Halo;
 use super::levels::Levels;
+use super::link_halo::LinkHalo;
 use super::placement::Engines;
 use super::spectrum::Spectrum;
 use super::steps::{Builder, Column, Route};
 use crate::Result;
 use crate::engine::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Step, Table};
 use crate::kernel::Part;
-use crate::machine::Machine;
+use crate::machine::{FarField, Machine};
 use crate::math::layout::Layout;
 use crate::math::tensor::AxisMap;
 use crate::tables::Store;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 /// The parts of an application, between which ranks or host and device meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
-    /// Moments of the own boxes, and the outbox.
+    /// Moments of the own boxes, the outbox, and the border's links.
     Upward,
     /// The near field as far as it needs no ghosts, which are on their way.
     Interior,
@@ -49,6 +50,7 @@ pub struct Plan {
     pub shapes: Pools<PoolShape>,
     pub steps: Vec<(Stage, Step)>,
     pub halos: [Halo; 2],
+    pub link_halo: LinkHalo,
 }
 
 impl Plan {
@@ -68,7 +70,10 @@ impl Plan {
         let layouts = |order| [&green.inputs, &green.outputs].map(|parities| Layout::new(dim, order, parities));
         let ([inputs, outputs], [parent_inputs, local_outputs]) = (layouts(scheme.order), layouts(far_order));
         let series_depth = spectrum.as_ref().map(|spectrum| spectrum.depth).or(green.constant_from.map(|_| 0));
-        let boxes = Boxes::new(&tree, &partition, comm.rank(), series_depth);
+        // Links differ in length, and only the host packs them.
+        let on_hosts = machine.records.iter().all(|record| record.far_field == FarField::Host);
+        let link_depths = if on_hosts { levels.link_depths() } else { Vec::new() };
+        let boxes = Boxes::new(&tree, &partition, comm.rank(), series_depth, &link_depths);
         let halos = [
             Halo::new(comm, [Pool::Moments, Pool::Outbox], boxes.first_ghost, &boxes.ghost_leaves),
             Halo::new(comm, [Pool::ParentMoments, Pool::ParentOutbox], 0, &boxes.ghost_parents),
@@ -85,7 +90,7 @@ impl Plan {
         };
         let steps =
             machine.pool.install(|| stages(&mut builder, [&inputs, &outputs, &parent_inputs, &local_outputs], &halos));
-        let shapes = builder.shapes;
+        let (link_halo, shapes) = (LinkHalo::new(&builder), builder.shapes);
         Ok(Self {
             tree,
             partition,
@@ -100,12 +105,18 @@ impl Plan {
             shapes,
             steps,
             halos,
+            link_halo,
         })
     }
 
     /// The bytes that an application receives from other ranks.
     pub fn ghost_bytes(&self) -> usize {
-        self.halos.iter().map(|halo| halo.ghosts() * self.per_box(halo.pool) * size_of::<f64>()).sum()
+        (0..self.partition.ranks()).map(|rank| self.doubles_from(rank)).sum::<usize>() * size_of::<f64>()
+    }
+
+    pub fn doubles_from(&self, rank: usize) -> usize {
+        let moments = self.halos.iter().map(|halo| halo.receives[rank] * self.per_box(halo.pool));
+        moments.sum::<usize>() + self.link_halo.doubles_from(rank)
     }
 
     pub fn own_leaves(&self) -> &[Key] {
@@ -147,6 +158,7 @@ pub fn stages(builder: &mut Builder, layouts: [&Layout; 4], halos: &[Halo]) -> V
     builder.reserve(Pool::ParentMoments, boxes.parents.len(), parent_inputs.classes);
     builder.reserve(Pool::Locals, boxes.locals.len(), local_outputs.classes);
     builder.reserve(Pool::Totals, boxes.near_targets(dim), outputs.classes);
+    builder.shape_far_pools(outputs);
     let mut steps = Vec::new();
     let mut close = |stage, builder: &mut Builder| steps.extend(builder.take().into_iter().map(|step| (stage, step)));
     let restrict = |builder: &mut Builder, leaves: &[Key]| {
@@ -158,6 +170,7 @@ pub fn stages(builder: &mut Builder, layouts: [&Layout; 4], halos: &[Halo]) -> V
     builder.upward([parent_inputs, inputs], &boxes.own_parents);
     halos.iter().zip([&boxes.moments, &boxes.parents]).for_each(|(halo, slots)| halo.pack(builder, slots));
     restrict(builder, &boxes.coarse_sources[0]);
+    builder.send_from_border();
     close(Stage::Upward, builder);
 
     builder.near_field();

@@ -6,6 +6,7 @@
 use super::boxes::Boxes;
 use super::halo::Halo;
 use super::levels::{Level, Levels};
+use super::link_halo::LinkHalo;
 use super::placement::Engines;
 use super::plan::{Stage, stages};
 use super::steps::{Builder, Route};
@@ -127,6 +128,7 @@ fn counting_levels(tree: &Tree, parts: &[Part], random: &mut Rng) -> Levels {
 
 struct Rank {
     halos: [Halo; 2],
+    link_halo: LinkHalo,
     shapes: Pools<PoolShape>,
     steps: Vec<(Stage, Step)>,
     pools: Pools<Vec<f64>>,
@@ -144,11 +146,12 @@ fn precedes_ghosts(stage: Stage) -> bool {
 }
 
 /// u on each leaf and lane, with ghosts copied where MPI would send them.
-fn apply(tree: &Tree, weights: &[f64], levels: &Levels, density: &[f64]) -> Vec<f64> {
+fn apply(tree: &Tree, weights: &[f64], levels: &Levels, link_depths: &[u32], density: &[f64]) -> Vec<f64> {
     let (dim, lanes) = (tree.lattice.dim(), density.len() / tree.leaves.len());
     let (layout, partition) = (Layout::new(dim, 1, &[0]), Partition::new(tree, weights));
     let series_depth = tree.leaves.iter().map(|leaf| leaf.depth).min().filter(|_| lanes == 2);
-    let all: Vec<Boxes> = (0..weights.len()).map(|rank| Boxes::new(tree, &partition, rank, series_depth)).collect();
+    let all: Vec<Boxes> =
+        (0..weights.len()).map(|rank| Boxes::new(tree, &partition, rank, series_depth, link_depths)).collect();
     let ghosts = |rank: usize, kind: usize| [&all[rank].ghost_leaves, &all[rank].ghost_parents][kind];
     let start = |(rank, boxes): (usize, &Boxes)| {
         let halo = |kind: usize, pool, outbox, first| {
@@ -173,11 +176,19 @@ fn apply(tree: &Tree, weights: &[f64], levels: &Levels, density: &[f64]) -> Vec<
         // What a step reads before another has written it spoils the result.
         Pool::ALL.into_iter().for_each(|pool| pools[pool] = vec![f64::NAN; builder.shapes[pool].len()]);
         pools[Pool::Source] = density[boxes.leaves.start * lanes..boxes.leaves.end * lanes].to_vec();
-        let mut rank = Rank { halos, shapes: builder.shapes, steps, pools };
+        let mut rank = Rank { halos, link_halo: LinkHalo::new(&builder), shapes: builder.shapes, steps, pools };
         rank.run(precedes_ghosts);
         rank
     };
     let (mut ranks, size): (Vec<Rank>, _) = (all.iter().enumerate().map(start).collect(), lanes * layout.stride());
+    for (from, to) in (0..all.len()).flat_map(|from| (0..all.len()).map(move |to| (from, to))) {
+        let (sent, received) = (ranks[from].link_halo.outgoing[to].clone(), ranks[to].link_halo.incoming[from].clone());
+        assert_eq!(sent.len(), received.len());
+        for (sent, received) in sent.into_iter().zip(received) {
+            let link = ranks[from].pools[Pool::FarLinks][sent].to_vec();
+            ranks[to].pools[Pool::FarLinks][received].copy_from_slice(&link);
+        }
+    }
     let mut field = Vec::new();
     for rank in 0..all.len() {
         for kind in 0..2 {
@@ -230,7 +241,8 @@ fn every_pair_of_leaves_interacts_exactly_once() {
         let leaf = |index: usize| tree.leaves[index / lanes];
         let density: Vec<f64> =
             (0..masses.len()).map(|index| masses[index] / volume(&tree, leaf(index).depth)).collect();
-        let field = apply(&tree, &weights, &levels, &density);
+        let link_depths = if trial % 3 == 0 { Vec::new() } else { levels.link_depths() };
+        let field = apply(&tree, &weights, &levels, &link_depths, &density);
         assert_eq!(field.len(), masses.len());
         for (target, found) in field.into_iter().enumerate() {
             let mass = |lane: usize| -> f64 {
@@ -253,7 +265,7 @@ fn every_pair_of_leaves_interacts_exactly_once() {
 #[test]
 fn most_of_the_near_field_does_not_wait_for_ghosts() {
     let tree = Tree::uniform(Lattice::new(Region::new([0.0; 3], [1.0; 3]), false, [1; 3]), 3);
-    let (boxes, layout) = (Boxes::new(&tree, &Partition::new(&tree, &[1.0; 2]), 0, None), Layout::new(3, 1, &[0]));
+    let (boxes, layout) = (Boxes::new(&tree, &Partition::new(&tree, &[1.0; 2]), 0, None, &[]), Layout::new(3, 1, &[0]));
     for seed in 0..4 {
         let (levels, shapes, steps) =
             (counting_levels(&tree, &[Part::Real], &mut Rng::with_seed(seed)), Pools::default(), Vec::new());
@@ -267,12 +279,23 @@ fn most_of_the_near_field_does_not_wait_for_ghosts() {
 }
 
 #[test]
+fn links_that_cross_ranks_leave_one_layer_of_ghosts() {
+    let tree = Tree::uniform(Lattice::new(Region::new([0.0; 3], [1.0; 3]), false, [1; 3]), 4);
+    let halves = Partition::new(&tree, &[1.0; 2]);
+    let [with, without] = [&[1, 2, 3][..], &[]].map(|link_depths| Boxes::new(&tree, &halves, 0, None, link_depths));
+    assert_eq!([with.ghost_leaves.len(), without.ghost_leaves.len()], [16 * 16, 2 * 16 * 16]);
+    assert_eq!([with.ghost_parents.len(), without.ghost_parents.len()], [4, 4 + 2 * (4 * 4 + 8 * 8)]);
+    // On a face of n by n families, (3n - 2)² pairs touch.
+    assert_eq!(with.border.incoming[1].len(), 4 * 4 + 10 * 10 + 22 * 22);
+}
+
+#[test]
 fn the_ladder_by_axes_matches_its_table() {
     let mut random = Rng::with_seed(5);
     for trial in 0..40 {
         let tree = rougher_tree(&mut random);
         let (dim, levels) = (tree.lattice.dim(), counting_levels(&tree, &[Part::Real], &mut random));
-        let boxes = Boxes::new(&tree, &Partition::new(&tree, &[1.0]), 0, None);
+        let boxes = Boxes::new(&tree, &Partition::new(&tree, &[1.0]), 0, None, &[]);
         let [parent, child] = [(); 2].map(|()| Layout::new(dim, random.usize(1..8), &[1, 2]));
         let (direction, from, to) = [
             (Direction::Gather, Pool::Moments, Pool::ParentMoments),

@@ -96,7 +96,7 @@ impl Solver<'_> {
             "host-matrix-kernel": (machine.far_field == FarField::Host).then(simd::kernel_name),
             "device-bytes": total(|applied| applied.operator.device.bytes() as f64) as u64,
             "ghost-bytes": total(|applied| applied.operator.plan.ghost_bytes() as f64) as u64,
-            "neighbour-ranks": (0..machine.comm.size()).filter(|&rank| first.plan.halos.iter().any(|halo| halo.receives[rank] > 0)).count(),
+            "neighbour-ranks": (0..machine.comm.size()).filter(|&rank| first.plan.doubles_from(rank) > 0).count(),
         });
         self.report.ranks = machine.comm.all_gather_value(&own);
         let busy = self.report.ranks.iter().filter_map(|rank| rank["busy-seconds"].as_f64());

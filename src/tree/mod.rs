@@ -87,6 +87,10 @@ impl Tree {
         range.start as usize..range.end as usize
     }
 
+    pub fn has_grandchildren(&self, key: Key) -> bool {
+        key.children(self.lattice.dim()).any(|child| self.kind(child) == Kind::Parent)
+    }
+
     /// Every box, in no order, with the range of its leaves.
     pub fn boxes(&self) -> impl Iterator<Item = (Key, Range<usize>)> {
         self.ranges.iter().map(|(&key, range)| (key, range.start as usize..range.end as usize))

@@ -47,6 +47,15 @@ impl Partition {
         self.bounds.partition_point(|&bound| bound <= leaf) - 1
     }
 
+    pub fn ranks(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    /// The ranks that own any of these leaves.
+    pub fn owners(&self, leaves: Range<usize>) -> impl Iterator<Item = usize> {
+        (self.owner(leaves.start)..=self.owner(leaves.end - 1)).filter(|&rank| !self.range(rank).is_empty())
+    }
+
     /// The rank that owns all of these leaves, if there is one.
     pub fn sole_owner(&self, leaves: Range<usize>) -> Option<usize> {
         Some(self.owner(leaves.start)).filter(|&rank| leaves.end <= self.bounds[rank + 1])

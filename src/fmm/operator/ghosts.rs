@@ -53,6 +53,7 @@ impl Operator<'_> {
                 }),
             }
         }
+        host.write(Pool::FarLinks, |links| plan.link_halo.exchange(comm, links, &mut self.parcels));
     }
 
     pub(super) fn store_ghosts(&mut self) -> Result<()> {

@@ -3,6 +3,7 @@
 mod ghosts;
 
 use super::halo::Halo;
+use super::link_halo::Parcels;
 use super::long_range::LongRange;
 use super::placement::{COEFFICIENTS, Placement, runs_on_device};
 use super::plan::Stage;
@@ -29,6 +30,7 @@ pub struct Operator<'m> {
     long_range: Option<LongRange>,
     /// With the far field on the device: for each halo, the moments on their way out and in.
     staging: Vec<[Staging<'m>; 2]>,
+    parcels: Parcels,
     /// This rank's seconds in the last application, less those spent waiting for other ranks.
     pub busy: f64,
     /// Of those, the seconds for which the device had finished and the host had not.
@@ -57,6 +59,7 @@ impl<'m> Operator<'m> {
         };
         let halos = plan.halos.iter().filter(|_| machine.far_field == FarField::Device);
         let staging = machine.comm.agree(halos.map(stage).collect())?;
+        let parcels = plan.link_halo.parcels();
         Ok(Self {
             machine,
             plan,
@@ -65,6 +68,7 @@ impl<'m> Operator<'m> {
             places,
             long_range,
             staging,
+            parcels,
             busy: 0.0,
             device_idle: 0.0,
             device_utilisation: 0.0,

@@ -1,0 +1,67 @@
+//! The families whose far links cross between ranks.
+//!
+//! One product makes a family's links for all its neighbours. So its owner makes them, before the
+//! exchange, and another rank needs neither the family's moments nor that product.
+
+use super::boxes::Slots;
+use crate::tree::{Key, Kind, Partition, Tree, stencil};
+use rustc_hash::FxHashMap;
+
+/// A family, and its place in the stencil of the box that receives from it.
+pub type Link = (Key, usize);
+
+#[derive(Default)]
+pub struct Border {
+    /// The own families that other ranks receive from.
+    pub own: Vec<Key>,
+    /// Those, then the other ranks' families that this one receives from.
+    pub families: Slots,
+    /// By rank, in an order on which both sides agree.
+    pub outgoing: Vec<Vec<Link>>,
+    pub incoming: Vec<Vec<Link>>,
+    /// A number for each link of `own` that has a receiver, and for each incoming one.
+    pub places: FxHashMap<Link, u32>,
+}
+
+impl Border {
+    /// `parents` are the rank's ancestors and their neighbours at the depths where links cross, in order.
+    pub fn new(tree: &Tree, partition: &Partition, rank: usize, parents: impl IntoIterator<Item = Key>) -> Self {
+        let (offsets, ranks) = (&stencil(tree.lattice.dim())[1..], vec![Vec::new(); partition.ranks()]);
+        let mut border = Self { outgoing: ranks.clone(), incoming: ranks, ..Self::default() };
+        let mut others = Vec::new();
+        for family in parents {
+            let Some(owner) = partition.sole_owner(tree.range(family)) else { continue };
+            let receivers = offsets.iter().enumerate().flat_map(|(image, offset)| {
+                let target = tree.lattice.neighbour(family, offset.map(|step| -step));
+                let target = target.filter(|&target| tree.kind(target) != Kind::Absent);
+                target.into_iter().flat_map(|target| partition.owners(tree.range(target))).map(move |to| (to, image))
+            });
+            let receivers: Vec<_> = receivers.filter(|&(to, _)| owner == rank || to == rank).collect();
+            if receivers.iter().all(|&(to, _)| to == owner) {
+                continue;
+            }
+            if owner == rank { &mut border.own } else { &mut others }.push(family);
+            for (to, image) in receivers {
+                let (link, next) = ((family, image), border.places.len() as u32);
+                border.places.entry(link).or_insert(next);
+                if owner != rank {
+                    border.incoming[owner].push(link);
+                } else if to != rank {
+                    border.outgoing[to].push(link);
+                }
+            }
+        }
+        border.families.extend(border.own.iter().copied().chain(others));
+        border
+    }
+
+    /// Where a link waits in the pool, for the coupling of this number.
+    pub fn slot(&self, link: Link, coupling: usize) -> Option<u32> {
+        Some(self.places.get(&link)? + self.slots(coupling))
+    }
+
+    /// The slots that so many couplings take.
+    pub fn slots(&self, couplings: usize) -> u32 {
+        (couplings * self.places.len()) as u32
+    }
+}

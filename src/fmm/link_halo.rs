@@ -1,0 +1,67 @@
+//! The far links that ranks send one another.
+
+use super::border::Link;
+use super::links::link_lengths;
+use super::steps::Builder;
+use crate::comm::Comm;
+use crate::engine::Pool;
+use std::ops::Range;
+
+/// For each rank, the parts of the pool of far links that go to it, and those that come from it.
+pub struct LinkHalo {
+    pub outgoing: Vec<Vec<Range<usize>>>,
+    pub incoming: Vec<Vec<Range<usize>>>,
+}
+
+/// For each rank, those parts end to end: on their way out, and on their way in.
+pub type Parcels = [Vec<Vec<f64>>; 2];
+
+fn doubles(spans: &[Range<usize>]) -> usize {
+    spans.iter().map(Range::len).sum()
+}
+
+impl LinkHalo {
+    /// The builder must have made all its steps.
+    pub fn new(builder: &Builder) -> Self {
+        let (border, stride) = (&builder.boxes.border, builder.shapes[Pool::FarLinks].stride);
+        let spans = |links: &Vec<Link>| {
+            let mut spans = Vec::new();
+            for &link @ (family, image) in links {
+                let factors = builder.levels.far[&(family.depth + 1)].factors(builder.tree.has_grandchildren(family));
+                for (coupling, (_, factored)) in factors.enumerate() {
+                    let length = link_lengths(&factored.send)[image];
+                    let span = |vector: u32| vector as usize * stride..vector as usize * stride + length;
+                    spans.extend(builder.vectors(border.slot(link, coupling).as_slice()).map(span));
+                }
+            }
+            spans
+        };
+        let [outgoing, incoming] = [&border.outgoing, &border.incoming].map(|ranks| ranks.iter().map(spans).collect());
+        Self { outgoing, incoming }
+    }
+
+    pub fn doubles_from(&self, rank: usize) -> usize {
+        doubles(&self.incoming[rank])
+    }
+
+    pub fn parcels(&self) -> Parcels {
+        [&self.outgoing, &self.incoming].map(|ranks| ranks.iter().map(|spans| vec![0.0; doubles(spans)]).collect())
+    }
+
+    /// Collective.
+    pub fn exchange(&self, comm: &Comm, links: &mut [f64], [outbox, inbox]: &mut Parcels) {
+        for (parcel, spans) in outbox.iter_mut().zip(&self.outgoing) {
+            parcel.clear();
+            spans.iter().for_each(|span| parcel.extend_from_slice(&links[span.clone()]));
+        }
+        let sends = Vec::from_iter(outbox.iter().map(Vec::as_slice).enumerate());
+        comm.exchange(&sends, &mut Vec::from_iter(inbox.iter_mut().map(Vec::as_mut_slice).enumerate()));
+        for (parcel, spans) in inbox.iter().zip(&self.incoming) {
+            spans.iter().fold(&parcel[..], |rest, span| {
+                let (link, rest) = rest.split_at(span.len());
+                links[span.clone()].copy_from_slice(link);
+                rest
+            });
+        }
+    }
+}
