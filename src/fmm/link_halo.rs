@@ -1,4 +1,4 @@
-//! The far links that ranks send one another.
+//! The far links that ranks send one another. They mean the same on both sides, since all ranks hold the same tables.
 
 use super::border::Link;
 use super::links::link_lengths;
