@@ -7,6 +7,7 @@ use mpi::Tag;
 use mpi::request::{Request, Scope, scope};
 use mpi::traits::{Destination, Source};
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 const SINGLE: Tag = 1;
 const EXCHANGE: Tag = 2;
@@ -29,7 +30,8 @@ impl Comm {
     }
 
     /// Sends and receives values, whose numbers both sides know. Messages between the same two ranks are matched in order.
-    pub fn exchange(&self, sends: &[(usize, &[f64])], receives: &mut [(usize, &mut [f64])]) {
+    /// Returns the time by which all peers had come.
+    pub fn exchange(&self, sends: &[(usize, &[f64])], receives: &mut [(usize, &mut [f64])]) -> Instant {
         // A greeting tells when a peer has come, so that a rank naps until then and not while values move.
         let lengths = sends.iter().map(|(to, values)| (*to, values.len()));
         let lengths = lengths.chain(receives.iter().map(|(from, values)| (*from, values.len())));
@@ -41,8 +43,10 @@ impl Comm {
             let greeted = self.post(scope, GREETING, &greetings, &mut answers);
             let requests = self.post(scope, EXCHANGE, sends, receives);
             greeted.into_iter().for_each(wait);
+            let met = Instant::now();
             wait_for_messages(requests);
-        });
+            met
+        })
     }
 
     pub(super) fn transfer<T: Pod>(&self, tag: Tag, sends: &[(usize, &[T])], receives: &mut [(usize, &mut [T])]) {

@@ -8,7 +8,7 @@ use crate::math::layout::{Classes, butterflies, sign};
 use crate::math::simd::lanes;
 use crate::math::tensor::{ABSENT, Triangular};
 use rayon::prelude::*;
-use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// The host's pools. Steps that write different pools may run at once.
 pub struct HostEngine {
@@ -48,8 +48,12 @@ impl HostEngine {
         self.pools[pool].read().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn edit(&self, pool: Pool) -> RwLockWriteGuard<'_, Aligned> {
+        self.pools[pool].write().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn write<R>(&self, pool: Pool, writer: impl FnOnce(&mut [f64]) -> R) -> R {
-        writer(&mut self.pools[pool].write().unwrap_or_else(PoisonError::into_inner))
+        writer(&mut self.edit(pool))
     }
 
     pub fn run(&self, step: &Step) {

@@ -44,13 +44,13 @@ impl Halo {
         builder.sum(Route::sets("upward", self.pool, self.outbox), copies);
     }
 
-    /// Collective.
-    pub fn exchange(&self, comm: &Comm, per_box: usize, mut outbox: &[f64], mut inbox: &mut [f64]) {
-        let (mut sends, mut receives) = (Vec::new(), Vec::new());
-        for (rank, (wanted, count)) in self.wanted.iter().zip(&self.receives).enumerate() {
-            sends.extend(outbox.split_off(..wanted.len() * per_box).map(|part| (rank, part)));
-            receives.extend(inbox.split_off_mut(..count * per_box).map(|part| (rank, part)));
-        }
-        comm.exchange(&sends, &mut receives);
+    /// The part of the outbox for each rank.
+    pub fn sends<'a>(&self, per_box: usize, mut outbox: &'a [f64]) -> Vec<(usize, &'a [f64])> {
+        self.wanted.iter().filter_map(|wanted| outbox.split_off(..wanted.len() * per_box)).enumerate().collect()
+    }
+
+    /// The part of the inbox for each rank.
+    pub fn receives<'a>(&self, per_box: usize, mut inbox: &'a mut [f64]) -> Vec<(usize, &'a mut [f64])> {
+        self.receives.iter().filter_map(|count| inbox.split_off_mut(..count * per_box)).enumerate().collect()
     }
 }

@@ -3,7 +3,6 @@
 use super::border::Link;
 use super::links::link_lengths;
 use super::steps::Builder;
-use crate::comm::Comm;
 use crate::engine::Pool;
 use std::ops::Range;
 
@@ -48,20 +47,20 @@ impl LinkHalo {
         [&self.outgoing, &self.incoming].map(|ranks| ranks.iter().map(|spans| vec![0.0; doubles(spans)]).collect())
     }
 
-    /// Collective.
-    pub fn exchange(&self, comm: &Comm, links: &mut [f64], [outbox, inbox]: &mut Parcels) {
+    pub fn pack(&self, links: &[f64], outbox: &mut [Vec<f64>]) {
         for (parcel, spans) in outbox.iter_mut().zip(&self.outgoing) {
             parcel.clear();
             spans.iter().for_each(|span| parcel.extend_from_slice(&links[span.clone()]));
         }
-        let sends = Vec::from_iter(outbox.iter().map(Vec::as_slice).enumerate());
-        comm.exchange(&sends, &mut Vec::from_iter(inbox.iter_mut().map(Vec::as_mut_slice).enumerate()));
+    }
+
+    pub fn unpack(&self, inbox: &[Vec<f64>], links: &mut [f64]) {
         for (parcel, spans) in inbox.iter().zip(&self.incoming) {
-            spans.iter().fold(&parcel[..], |rest, span| {
-                let (link, rest) = rest.split_at(span.len());
-                links[span.clone()].copy_from_slice(link);
-                rest
-            });
+            let mut start = 0;
+            for span in spans {
+                links[span.clone()].copy_from_slice(&parcel[start..][..span.len()]);
+                start += span.len();
+            }
         }
     }
 }

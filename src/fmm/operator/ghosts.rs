@@ -4,7 +4,7 @@ use super::Operator;
 use crate::Result;
 use crate::engine::Pool;
 use crate::fmm::plan::Stage;
-use crate::fmm::profile::{Phase, timed};
+use crate::fmm::profile::Phase;
 use crate::machine::Machine;
 use std::time::Instant;
 
@@ -29,31 +29,41 @@ impl Operator<'_> {
         self.run(Stage::Interior, profile).map(|()| true)
     }
 
-    /// Collective. Returns the seconds that the device took for what is queued, and those of waiting after that.
-    pub(super) fn exchange_meanwhile(&mut self, queued: Result<bool>) -> (Result<f64>, f64) {
-        if !matches!(queued, Ok(true)) {
-            return (queued.map(|_| 0.0), timed(|| self.exchange()));
-        }
-        let (Machine { pool, device, .. }, started, mut working) = (self.machine, Instant::now(), Ok(0.0));
-        pool.in_place_scope(|scope| {
-            scope.spawn(|_| working = device.finish().map(|()| started.elapsed().as_secs_f64()));
-            self.exchange();
+    /// Collective. Returns the seconds that the device took for what is queued; those that the exchange took
+    /// after that; and of these, those that passed before all other ranks had come.
+    pub(super) fn exchange_meanwhile(&mut self, queued: Result<bool>) -> (Result<f64>, [f64; 2]) {
+        let (Machine { pool, device, .. }, started) = (self.machine, Instant::now());
+        let (is_working, mut working) = (matches!(queued, Ok(true)), queued.map(|_| 0.0));
+        let met = pool.in_place_scope(|scope| {
+            if is_working {
+                scope.spawn(|_| working = device.finish().map(|()| started.elapsed().as_secs_f64()));
+            }
+            self.exchange()
         });
-        (working.clone(), started.elapsed().as_secs_f64() - working.unwrap_or_default())
+        let since_idle =
+            |time: Instant| ((time - started).as_secs_f64() - working.clone().unwrap_or_default()).max(0.0);
+        (working.clone(), [Instant::now(), met].map(since_idle))
     }
 
-    fn exchange(&mut self) {
-        let (plan, host, comm) = (&self.plan, &self.host, &self.machine.comm);
-        for (index, halo) in plan.halos.iter().enumerate() {
-            let (per_box, first) = (plan.per_box(halo.pool), plan.span(halo.pool, halo.first).start);
-            match self.staging.get_mut(index) {
-                Some([outbox, inbox]) => halo.exchange(comm, per_box, outbox, inbox),
-                None => host.write(halo.pool, |moments| {
-                    halo.exchange(comm, per_box, &host.view(halo.outbox), &mut moments[first..])
-                }),
-            }
+    /// All messages travel at once, since a peer that is busy is slow to answer each round.
+    fn exchange(&mut self) -> Instant {
+        let Self { machine, plan, host, staging, parcels: [outgoing, incoming], .. } = self;
+        plan.link_halo.pack(&host.view(Pool::FarLinks), outgoing);
+        let mut sends = Vec::from_iter(outgoing.iter().map(Vec::as_slice).enumerate());
+        let mut receives = Vec::from_iter(incoming.iter_mut().map(Vec::as_mut_slice).enumerate());
+        let mut pools = plan.halos.each_ref().map(|halo| (host.view(halo.outbox), host.edit(halo.pool)));
+        let mut staging = staging.iter_mut();
+        for (halo, (outbox, moments)) in plan.halos.iter().zip(&mut pools) {
+            let (outbox, inbox): (&[f64], &mut [f64]) = match staging.next() {
+                Some([outbox, inbox]) => (outbox, inbox),
+                None => (outbox, &mut moments[plan.span(halo.pool, halo.first).start..]),
+            };
+            sends.extend(halo.sends(plan.per_box(halo.pool), outbox));
+            receives.extend(halo.receives(plan.per_box(halo.pool), inbox));
         }
-        host.write(Pool::FarLinks, |links| plan.link_halo.exchange(comm, links, &mut self.parcels));
+        let met = machine.comm.exchange(&sends, &mut receives);
+        plan.link_halo.unpack(incoming, &mut host.edit(Pool::FarLinks));
+        met
     }
 
     pub(super) fn store_ghosts(&mut self) -> Result<()> {

@@ -139,13 +139,13 @@ impl<'m> Operator<'m> {
         let started = Instant::now();
         let upward = self.run(Stage::Upward, &mut profile).and_then(|()| self.fetch_outbox());
         let queued = upward.and_then(|()| self.start_interior(&mut profile));
-        let (interior, mut waiting) = self.exchange_meanwhile(queued);
-        record(&mut profile, "exchange", false, waiting, 0.0);
+        let (interior, [exchanging, mut waiting]) = self.exchange_meanwhile(queued);
+        record(&mut profile, "exchange", false, exchanging, 0.0);
         let mut outcome =
             interior.clone().and_then(|_| self.store_ghosts()).and_then(|()| self.run(Stage::Shared, &mut profile));
         let near = outcome.and_then(|()| self.near_and_far(&mut profile));
         let (near_seconds, mut host_seconds) =
-            (interior.unwrap_or_default() + near.clone().unwrap_or_default(), waiting);
+            (interior.unwrap_or_default() + near.clone().unwrap_or_default(), exchanging);
         outcome = near.map(drop);
         if self.long_range.is_some() {
             let seconds = timed(|| {
