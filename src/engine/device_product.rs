@@ -87,15 +87,17 @@ impl DeviceEngine<'_> {
             .map(|tile| [tile.offset, tile.depth << 16 | tile.stride << 8 | tile.height, tile.input, tile.output]);
         // The kernel looks one tile ahead.
         let (groups, tiles) = (Vec::from_iter(groups), Vec::from_iter(tiles.chain([[0; 4]]).flat_map(words)));
-        let count = product.singles.len();
-        let launch = Launch::new(&self.program, "product", count, [workers(self.threads), 1], [1, 1])?;
+        let bounds = schedule::panel_bounds(product.singles.len(), self.threads, lanes);
+        let bounds = Vec::from_iter(bounds.into_iter().map(|bound| bound as u32));
+        let launch = Launch::new(&self.program, "product", bounds.len() - 1, [workers(self.threads), 1], [1, 1])?;
         let launch = self.with_pools(launch, &[step.from, step.to])?;
         let launch = launch.buffer(self.values(&product.table))?.buffer(&self.scratch[0])?;
-        let launch = self.with_indices(launch, &[&[0, 0], &groups, &tiles, &product.singles, &product.stencils])?;
+        let launch =
+            self.with_indices(launch, &[&[0, 0], &bounds, &groups, &tiles, &product.singles, &product.stencils])?;
         self.with_factors(launch, &product.scales)?
             .number(schedule.groups.len())?
             .number(product.table.stencil_size())?
-            .number(schedule::panel_width(count, self.threads, lanes))?
+            .number(schedule::widest_panel(lanes))?
             .number(schedule.stride)?
             .number((product.direction == Direction::Gather).into())?
             .number(product.accumulate.into())

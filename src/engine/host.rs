@@ -2,7 +2,7 @@
 
 use super::aligned::Aligned;
 use super::host_product::{Panel, Sources};
-use super::schedule::{Schedule, panel_width};
+use super::schedule::{Schedule, panel_bounds};
 use super::{Direction, NONE, Nodal, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum};
 use crate::math::layout::{Classes, butterflies, sign};
 use crate::math::simd::lanes;
@@ -119,10 +119,10 @@ impl HostEngine {
         mut targets: Vec<&mut [f64]>,
     ) {
         let (schedule, count) = (&Schedule::new(product, from, to), product.singles.len());
-        let (width, reach) = (panel_width(count, self.threads(), lanes()), targets.len() / count);
-        let panels = targets.par_chunks_mut(width * reach).enumerate().with_max_len(1);
-        panels.for_each(|(panel, targets)| {
-            let columns = panel * width..count.min((panel + 1) * width);
+        let (bounds, reach) = (panel_bounds(count, self.threads(), lanes()), targets.len() / count);
+        let mut rest = &mut targets[..];
+        let panel = |ends: &[usize]| Some((ends[0]..ends[1], rest.split_off_mut(..(ends[1] - ends[0]) * reach)?));
+        bounds.windows(2).map_while(panel).par_bridge().for_each(|(columns, targets)| {
             let thread = rayon::current_thread_index().unwrap_or_default();
             let scratch = &mut self.scratch[thread].lock().unwrap_or_else(PoisonError::into_inner);
             let zeros = &self.zeros;

@@ -9,6 +9,9 @@ use std::ops::Range;
 /// with wider vectors have larger caches, and wait longer for the table in proportion.
 const PANEL_PER_LANE: usize = 18;
 
+/// Fewer columns than this do not pay for streaming the table.
+const NARROW_PANEL: usize = 32;
+
 /// A strip of this depth stays in a CPU's first cache.
 const TILE_DEPTH: usize = 120;
 
@@ -106,13 +109,22 @@ impl<'a> Schedule<'a> {
     }
 }
 
-fn widest_panel(lanes: usize) -> usize {
+pub fn widest_panel(lanes: usize) -> usize {
     PANEL_PER_LANE * lanes.max(4)
 }
 
-/// How many columns a CPU thread takes at a time: enough to pay for streaming the table, and few
-/// enough to keep every thread busy to the end.
-pub fn panel_width(columns: usize, threads: usize, lanes: usize) -> usize {
-    let panels = columns.div_ceil(widest_panel(lanes)).next_multiple_of(threads);
-    columns.div_ceil(panels.max(1)).next_multiple_of(lanes.max(4)).clamp(8, widest_panel(lanes))
+/// Where the panels start, and where the last one ends. CPU threads take them in this order. They come in
+/// rounds of one for each thread, and narrow towards the end, so that none waits long for a slower one.
+pub fn panel_bounds(columns: usize, threads: usize, lanes: usize) -> Vec<usize> {
+    let (mut bounds, mut taken) = (vec![0], 0);
+    while taken < columns {
+        let share = (columns - taken).div_ceil(threads);
+        let least_rounds = if threads > 1 && share >= 2 * NARROW_PANEL { 2 } else { 1 };
+        let rounds = share.div_ceil(widest_panel(lanes)).max(least_rounds);
+        let width = share.div_ceil(rounds).next_multiple_of(lanes.max(4)).max(8);
+        let ends = (taken..columns).step_by(width).take(threads).map(|start| columns.min(start + width));
+        bounds.extend(ends);
+        taken = columns.min(taken + threads * width);
+    }
+    bounds
 }

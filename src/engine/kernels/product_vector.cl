@@ -100,15 +100,15 @@ INLINE void transform(const uint images, const bool gathers, uint length, global
         else transform(1, gathers, group.z / LANES, vectors, lines, accumulate);                  \
     }
 
-kernel void product(uint count, POOL(from), POOL(to), global const double *table, global double *scratch,
-                    global uint *counters, global const uint4 *groups, global const uint4 *tiles,
+kernel void product(uint panels, POOL(from), POOL(to), global const double *table, global double *scratch,
+                    global uint *counters, global const uint *bounds, global const uint4 *groups, global const uint4 *tiles,
                     global const uint *singles, global const uint *stencils, global const double *scales,
                     uint group_count, uint reach, uint width, uint stride, uint gathers, uint accumulate)
 {
     uint single = gathers ? to_stride : from_stride;
     global double *panel = scratch + get_global_id(0) * 2 * width * stride, *folded = panel + width * stride;
-    for (uint first; (first = width * atomic_inc(counters)) < count;) {
-        uint columns = min(width, count - first);
+    for (uint next; (next = atomic_inc(counters)) < panels;) {
+        uint first = bounds[next], columns = bounds[next + 1] - first;
         for (uint column = 0; column < columns; column++) {
             global lanes *copy = (global lanes *)(panel + column * stride);
             global const lanes *source = gathers ? 0 : (global lanes *)VECTOR(from, singles[first + column]);

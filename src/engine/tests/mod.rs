@@ -3,6 +3,7 @@
 pub mod plain;
 mod workload;
 
+use super::schedule::{panel_bounds, widest_panel};
 use super::{DeviceEngine, HostEngine, Pool, Pools, Step};
 use crate::comm::tests::{as_rank, rerun};
 use crate::device::Runtime;
@@ -74,4 +75,15 @@ fn device_steps_match_their_definitions_with_the_vector_kernel() {
 #[test]
 fn device_steps_match_their_definitions_with_the_tiled_kernel() {
     check_pocl("tiled");
+}
+
+#[test]
+fn panels_cover_the_columns_and_narrow_only_for_several_threads() {
+    for (columns, threads, lanes) in (1..1500).flat_map(|n| [(n, 1, 2), (n, 2, 4), (n, 5, 8)]) {
+        let bounds = panel_bounds(columns, threads, lanes);
+        assert_eq!((bounds[0], bounds[bounds.len() - 1]), (0, columns));
+        assert!(bounds.windows(2).all(|ends| ends[0] < ends[1] && ends[1] - ends[0] <= widest_panel(lanes)));
+    }
+    assert_eq!(panel_bounds(288, 1, 8), [0, 144, 288]);
+    assert_eq!(panel_bounds(576, 2, 8), [0, 144, 288, 360, 432, 472, 512, 544, 576]);
 }
