@@ -43,6 +43,7 @@ impl Solver<'_> {
     pub fn improve(&mut self, applied: &[Applied], targets: &[&dyn TargetPoints]) -> Result<bool> {
         let (mut marked, mut tightened, mut worst_leaf) = (Vec::new(), false, 0);
         self.excesses[1..].fill(0.0);
+        self.crowded = 0;
         for (applied, scheme) in applied.iter().zip(&mut self.schemes) {
             let (plan, assessment) = (&applied.operator.plan, &applied.assessment);
             let excesses = |demand: &Demand| assessment.table_errors(plan, demand).map(|error| demand.excess(error));
@@ -54,7 +55,9 @@ impl Solver<'_> {
             if scheme.accuracy != plan.scheme.accuracy {
                 self.store.forget_far();
             }
-            marked.extend(applied.crowded_leaves(&self.machine.comm, targets));
+            let crowded = applied.crowded_leaves(&self.machine.comm, targets);
+            self.crowded = self.crowded.max(crowded.len());
+            marked.extend(crowded);
             for demand in applied
                 .demands
                 .iter()

@@ -64,6 +64,13 @@ impl Solver<'_> {
                 source.max(volume)
             ));
         }
+        if !applied.is_empty() && self.crowded > 0 {
+            report.warnings.push(format!(
+                "{} leaves are too coarse for their many targets, which are slow to integrate one by one; \
+                 a higher solver.max-level would be faster",
+                self.crowded
+            ));
+        }
         if !applied.is_empty() {
             self.record_integrals(&applied[0]);
             self.record_ranks(applied);

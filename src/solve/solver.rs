@@ -55,6 +55,8 @@ pub struct Solver<'m> {
     pub most_targets: usize,
     pub passes: usize,
     pub compile_cold: bool,
+    /// How many leaves the last pass would have split for their targets.
+    pub crowded: usize,
     pub report: Report,
 }
 
@@ -110,6 +112,7 @@ impl<'m> Solver<'m> {
             most_targets: targets.iter().map(|set| set.count()).max().unwrap_or_default(),
             passes: 0,
             compile_cold: false,
+            crowded: 0,
             report: Report { order, tolerance: settings.tolerance, ..Report::default() },
         };
         solver.plant(lattice, level, source)?;

@@ -103,3 +103,15 @@ fn bad_input_and_refusals_keep_the_last_result() {
     folder.volx(&["plot", "result.refused.h5"]).run().fails(2, &["was refused"]);
     assert_eq!(folder.read("result.h5"), b"the last result");
 }
+
+#[test]
+fn a_level_limit_that_slows_the_targets_is_named() {
+    let points =
+        Vec::from_iter((0..2000).map(|n| [0.754877666, 0.569840291].map(|step| f64::from(n) * step % 1.0 - 0.5)));
+    for (max_level, is_named) in [(1, true), (30, false)] {
+        let solver = format!("solver = {{ tolerance = 1e-9, order = 6, min-level = 1, max-level = {max_level} }}");
+        let case = Case::planar("1").with(&solver).with("output.volume = false").points(&points);
+        let warnings = Folder::new().solve(&case, 2).provenance()["warnings"].to_string();
+        assert_eq!(warnings.contains("solver.max-level"), is_named, "{warnings}");
+    }
+}
