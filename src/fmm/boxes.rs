@@ -96,13 +96,9 @@ impl Boxes {
         let [mut coarse_targets, mut fine_families, mut source_families]: [FxHashSet<Key>; 3] = Default::default();
         for &leaf in &tree.leaves[leaves.clone()] {
             for neighbour in neighbours(leaf) {
-                match tree.kind(neighbour) {
-                    Kind::Parent => {
-                        coarse_targets.insert(leaf);
-                        fine_families.insert(neighbour);
-                    }
-                    Kind::Leaf => needed.extend([neighbour]),
-                    Kind::Absent => {}
+                if tree.kind(neighbour) == Kind::Parent {
+                    coarse_targets.insert(leaf);
+                    fine_families.insert(neighbour);
                 }
             }
         }
@@ -115,6 +111,10 @@ impl Boxes {
         let linking = source_families.iter().chain(&ancestors).filter(has_links);
         let border = Border::new(tree, partition, rank, sorted(linking.copied().collect()));
         source_families.retain(|&family| !border.families.has(family));
+        // The near field still needs the border's leaves that touch an own one.
+        let is_own_leaf = |key: Key| tree.kind(key) == Kind::Leaf && leaves.contains(&tree.range(key).start);
+        let border_children = border.families.keys.iter().flat_map(|&family| children(family));
+        needed.extend(border_children.filter(|&key| tree.kind(key) == Kind::Leaf && neighbours(key).any(is_own_leaf)));
         let source_families = sorted(source_families);
         let coarse_sources = source_families.iter().copied().filter(|&key| tree.kind(key) == Kind::Leaf);
         let (own, others): (Vec<_>, _) = coarse_sources.partition(|&leaf| leaves.contains(&tree.range(leaf).start));
