@@ -4,6 +4,7 @@
 //! exchange, and another rank needs neither the family's moments nor that product.
 
 use super::boxes::Slots;
+use crate::kernel::Part;
 use crate::tree::{Key, Kind, Partition, Tree, stencil};
 use rustc_hash::FxHashMap;
 
@@ -20,7 +21,7 @@ pub struct Border {
     pub outgoing: Vec<Vec<Link>>,
     pub incoming: Vec<Vec<Link>>,
     /// A number for each link of `own` that has a receiver, and for each incoming one.
-    pub places: FxHashMap<Link, u32>,
+    places: FxHashMap<Link, u32>,
 }
 
 impl Border {
@@ -55,13 +56,13 @@ impl Border {
         border
     }
 
-    /// Where a link waits in the pool, for the coupling of this number.
-    pub fn slot(&self, link: Link, coupling: usize) -> Option<u32> {
-        Some(self.places.get(&link)? + self.slots(coupling))
+    /// Where a link waits in the pool, for one part of the kernel.
+    pub fn slot(&self, link: Link, part: Part) -> Option<u32> {
+        Some(self.places.get(&link)? + self.slots(part as usize))
     }
 
-    /// The slots that so many couplings take.
-    pub fn slots(&self, couplings: usize) -> u32 {
-        (couplings * self.places.len()) as u32
+    /// The slots that so many parts take.
+    pub fn slots(&self, parts: usize) -> u32 {
+        (parts * self.places.len()) as u32
     }
 }

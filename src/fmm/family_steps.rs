@@ -8,7 +8,6 @@ use crate::engine::{Direction, NONE, Operation, Pool, Regroup};
 use crate::math::layout::{Classes, Layout};
 use crate::tables::{Bases, Coarse, Factored};
 use crate::tree::{Key, Kind, stencil};
-use std::iter::repeat;
 
 /// The kinds of box that have links.
 const KINDS: u32 = 2;
@@ -21,18 +20,16 @@ impl Builder<'_> {
         let (tree, border) = (self.tree, &self.boxes.border);
         for (level, bases, depths) in self.levels.with_bases() {
             let families = self.form_families(bases, &border.own, &depths);
-            for deep in [false, true] {
-                for (coupling, (_, Factored { send, .. })) in level.factors(deep).enumerate() {
-                    let lengths = link_lengths(send);
-                    let column = |&family: &Key| {
-                        let slot = |image| border.slot((family, image), coupling).filter(|_| lengths[image] > 0);
-                        let stencil = (0..lengths.len()).map(|image| slot(image).unwrap_or(NONE)).collect();
-                        Column { single: families.of(family), stencil, scale: 1.0 }
-                    };
-                    let columns = families.keys.iter().filter(|&&family| tree.has_grandchildren(family) == deep);
-                    let route = Route::sets("far", Pool::FamilyMultipoles, Pool::FarLinks);
-                    self.by_offsets(route, send, Direction::Scatter, columns.map(column).collect());
-                }
+            for (deep, part, Factored { send, .. }) in level.factors() {
+                let lengths = link_lengths(send);
+                let column = |&family: &Key| {
+                    let slot = |image| border.slot((family, image), part).filter(|_| lengths[image] > 0);
+                    let stencil = (0..lengths.len()).map(|image| slot(image).unwrap_or(NONE)).collect();
+                    Column { single: families.of(family), stencil, scale: 1.0 }
+                };
+                let columns = families.keys.iter().filter(|&&family| tree.has_grandchildren(family) == deep);
+                let route = Route::sets("far", Pool::FamilyMultipoles, Pool::FarLinks);
+                self.by_offsets(route, send, Direction::Scatter, columns.map(column).collect());
             }
         }
     }
@@ -82,8 +79,7 @@ impl Builder<'_> {
         let any_leaves = boxes.coarse_sources.iter().flatten().chain(&boxes.coarse_targets).any(served);
         let coarse = any_leaves.then(|| (Coarse::of_sources(inputs, bases), Coarse::of_targets(outputs, bases)));
         self.clear("far", Pool::FamilyLocals, 0..targets.len());
-        let tables = [false, true].into_iter().flat_map(|deep| repeat(deep).zip(level.factors(deep).enumerate()));
-        for (deep, (coupling, (part, Factored { send, receive, .. }))) in tables {
+        for (deep, part, Factored { send, receive, .. }) in level.factors() {
             let route = |from, to| Route { part, ..Route::adds("far", from, to) };
             let source = |&source: &u32| if source != NONE && is_deep(source) == deep { source } else { NONE };
             let own = |column: &Column| Column { stencil: column.stencil.iter().map(source).collect(), ..*column };
@@ -102,7 +98,7 @@ impl Builder<'_> {
             let depot = Depot {
                 pool: Pool::FarLinks,
                 batch: self.engines.far_batch,
-                sent: &|source, image| boxes.border.slot((sources.keys[family(source)?], image), coupling),
+                sent: &|source, image| boxes.border.slot((sources.keys[family(source)?], image), part),
                 first_free: boxes.border.slots(level.bundle.couplings.len()),
             };
             self.link(&kinds, depot, columns, 0);

@@ -36,10 +36,9 @@ impl Level {
         for_leaves.chain(self.bundle.couplings.iter().map(|coupling| (true, coupling)))
     }
 
-    /// A family's factored couplings, each with its part.
-    pub fn factors(&self, deep: bool) -> impl Iterator<Item = (Part, &Factored)> {
-        let couplings = self.couplings().filter(move |(own, _)| *own == deep);
-        couplings.filter_map(|(_, coupling)| Some((coupling.part, coupling.factored.as_ref()?)))
+    /// The factored ones among those, each with its part too.
+    pub fn factors(&self) -> impl Iterator<Item = (bool, Part, &Factored)> {
+        self.couplings().filter_map(|(deep, coupling)| Some((deep, coupling.part, coupling.factored.as_ref()?)))
     }
 
     /// Whether a far table is between single boxes, and not between families.

@@ -26,11 +26,11 @@ impl LinkHalo {
         let spans = |links: &Vec<Link>| {
             let mut spans = Vec::new();
             for &link @ (family, image) in links {
-                let factors = builder.levels.far[&(family.depth + 1)].factors(builder.tree.has_grandchildren(family));
-                for (coupling, (_, factored)) in factors.enumerate() {
+                let (level, deep) = (&builder.levels.far[&(family.depth + 1)], builder.tree.has_grandchildren(family));
+                for (_, part, factored) in level.factors().filter(|(own, ..)| *own == deep) {
                     let length = link_lengths(&factored.send)[image];
                     let span = |vector: u32| vector as usize * stride..vector as usize * stride + length;
-                    spans.extend(builder.vectors(border.slot(link, coupling).as_slice()).map(span));
+                    spans.extend(builder.vectors(border.slot(link, part).as_slice()).map(span));
                 }
             }
             spans
