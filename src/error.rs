@@ -30,3 +30,14 @@ impl Error {
         }
     }
 }
+
+/// For a faster way that has a slower one behind it: none if it declines, but an interrupt or a failing device ends both.
+pub(crate) fn unless_declined<T>(outcome: Result<T>, what: &str) -> Result<Option<T>> {
+    match outcome {
+        Err(Error::Input(cause) | Error::Refused(cause)) => {
+            log::debug!("going on without {what}: {cause}");
+            Ok(None)
+        }
+        outcome => outcome.map(Some),
+    }
+}

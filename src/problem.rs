@@ -54,12 +54,23 @@ pub struct Settings {
     /// Whether the tree must resolve the source everywhere, since it will serve other densities or unknown targets.
     #[serde(skip)]
     pub(crate) everywhere: bool,
+    /// Whether the gradient feeds another solve, and so must do better than the promise's floor.
+    #[serde(skip)]
+    pub(crate) feeds_boundary: bool,
 }
 
 /// A set of targets, known to every rank.
 pub trait TargetPoints: Sync {
     fn count(&self) -> usize;
     fn point(&self, index: usize) -> Point;
+}
+
+/// At most so many points of each set, at even steps through it.
+pub fn sample_targets<'a>(sets: &'a [&dyn TargetPoints], most: usize) -> impl Iterator<Item = Point> + 'a {
+    let of_set = move |set: &'a &dyn TargetPoints| {
+        (0..set.count()).step_by(set.count().div_ceil(most).max(1)).map(|index| set.point(index))
+    };
+    sets.iter().flat_map(of_set)
 }
 
 impl TargetPoints for &[Point] {
@@ -116,6 +127,7 @@ impl Default for Settings {
             precision: Precision::Double,
             reused: false,
             everywhere: false,
+            feeds_boundary: false,
         }
     }
 }
@@ -124,6 +136,11 @@ impl Settings {
     /// Whether the user has fixed the tree, so that the tolerance governs the operator alone.
     pub(crate) fn is_pinned(&self) -> bool {
         self.order.is_some() && self.min_level == self.max_level
+    }
+
+    /// The relative error that a field may have.
+    pub(crate) fn allowed_error(&self, field: Field) -> f64 {
+        field.allowed_error(self.tolerance).min(if self.feeds_boundary { 20.0 * self.tolerance } else { f64::MAX })
     }
 
     /// Refuses single precision for something that has no tree of densities.
@@ -167,6 +184,23 @@ impl Settings {
 }
 
 impl Problem {
+    /// The equation's potential or velocity in free space, with a scale of one.
+    pub fn new(equation: Equation, domain: Region) -> Self {
+        let fields = vec![equation.field()];
+        Self {
+            domain,
+            periodic: false,
+            ends: Default::default(),
+            cell: None,
+            neutralize: false,
+            equation,
+            scale: 1.0,
+            dipole: false,
+            fields,
+            volume: true,
+        }
+    }
+
     pub(crate) fn boundary(&self) -> Boundary {
         if self.periodic { true.into() } else { Boundary::new(self.ends, self.domain.dim) }
     }

@@ -21,6 +21,11 @@ pub struct Region {
 }
 
 impl Region {
+    /// The box that is one point.
+    pub(crate) fn at(dim: usize, point: Point) -> Self {
+        Self { dim, lower: point, upper: point }
+    }
+
     /// The length along one axis.
     pub fn side(&self, axis: usize) -> f64 {
         self.upper[axis] - self.lower[axis]
@@ -39,6 +44,13 @@ impl Region {
     /// The longest side.
     pub(crate) fn size(&self) -> f64 {
         (0..self.dim).map(|axis| self.side(axis)).fold(0.0, f64::max)
+    }
+
+    /// With a margin all round.
+    pub(crate) fn widened(&self, margin: f64) -> Self {
+        let moved =
+            |corner: Point, step: f64| [0, 1, 2].map(|axis| corner[axis] + if axis < self.dim { step } else { 0.0 });
+        Self { dim: self.dim, lower: moved(self.lower, -margin), upper: moved(self.upper, margin) }
     }
 
     /// The lower and the upper half along an axis.

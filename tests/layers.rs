@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 const LAYERS: &str = "
     error boundary region cell math environment shutdown allocation staged progress cache comm engine machine
     kernel problem tree source tables fmm operator gridded sums crystal walls krylov estimate adapt potential thin answer
-    iterate scatter media
+    iterate scatter media surface layers curved
     cluster opencl bind
     io api bindings cli main lib";
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ._core import VERSION as __version__
 from ._core import Failed, InputError, Refused
 from .files import load
-from .geometry import Grid, Points, Prisms, Tree
+from .geometry import Boundary, Grid, Points, Prisms, Tree
 from .medium import Medium
 from .solution import Solution, solve
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .operator import Operator
 
 __all__ = [
+    "Boundary",
     "Failed",
     "Grid",
     "InputError",

@@ -20,11 +20,12 @@ _KEYS = {
     "source": "sampling interpolation axes missing dataset units nuclei",
     "scattering": "contrast refractivity taper incident directions restart memory max-iterations",
     "medium": "permittivity screening reference thermal-voltage",
+    "region": "inside dirichlet neumann",
     "solver": "tolerance order min-level max-level precision far-field threads",
     "backend-opencl": "platform-id device-id device-type shared-gpu group",
     "output": "fields volume",
 }
-# These keys of `scattering` serve a medium too.
+# These keys of `scattering` serve a medium or a region too.
 _LIMITS = ("restart", "memory", "max-iterations")
 _TABLE_OF = {key: table for table, keys in _KEYS.items() for key in keys.split()}
 
@@ -57,10 +58,11 @@ def tables(options: Mapping[str, Any]) -> Tables:
             raise InputError(f"{table}.{min(twice)} is given twice")
         case[table].update(keys)
     case["kernel"].setdefault("name", "laplace")
-    if case["medium"]:
-        case["medium"] |= {key: case["scattering"].pop(key) for key in _LIMITS if key in case["scattering"]}
-    else:
-        del case["medium"]
+    for table in ("medium", "region"):
+        if case[table]:
+            case[table] |= {key: case["scattering"].pop(key) for key in _LIMITS if key in case["scattering"]}
+        else:
+            del case[table]
     if unused := case["output"].keys() - {"fields", "volume"}:
         raise InputError(f"output.{min(unused)} has no use here; `Solution.save` writes a file")
     return case

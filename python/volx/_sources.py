@@ -22,12 +22,16 @@ _TRIAL_POINTS = (np.arange(1, 12)[:, None] * [0.8191725133961644, 0.671043606703
 class Callback:
     """A user's function, with its values checked and flattened."""
 
-    def __init__(self, function: Function, lower: Real, upper: Real, is_complex: bool = False) -> None:
+    def __init__(
+        self, function: Function, lower: Real, upper: Real, is_complex: bool = False, in_region: bool = False
+    ) -> None:
         self._function, self.dim = function, len(lower)
-        trial = numeric(function(lower + (upper - lower) * _TRIAL_POINTS[:, : self.dim]), "the function's result")
+        # A function that holds in a region alone is tried on no points.
+        points = lower + (upper - lower) * _TRIAL_POINTS[: 0 if in_region else None, : self.dim]
+        trial = numeric(function(points), "the function's result")
         self._axes = trial.shape[1:]
         self.components, self.is_complex = int(np.prod(self._axes)), is_complex or trial.dtype.kind == "c"
-        self._flatten(trial, len(_TRIAL_POINTS))
+        self._flatten(trial, len(points))
 
     def call(self, points: Real) -> Real:
         """The values at (n, d) points."""

@@ -26,7 +26,8 @@ def save(solution: Solution, path: Path) -> None:
         "tree/rank": np.full(leaves, rank, np.int32),
     }
     # Without `volume` only the source is good at the nodes.
-    for field in ("source", *(solution.fields if solution.info["parameters"]["output"]["volume"] else ())):
+    has_volume, is_curved = solution.info["parameters"]["output"]["volume"], solution.info["boundary"] is not None
+    for field in ("source", *solution.fields) if has_volume else () if is_curved else ("source",):
         values = solution.values(field)
         parts[f"fields/{field}"] = values.reshape((leaves, *[tree.order] * tree.dim, *values.shape[1:]))
     if comm is not None:
@@ -36,6 +37,8 @@ def save(solution: Solution, path: Path) -> None:
     parts |= {"tree/nodes": (nodes + 1) / 2, "tree/weights": weights / 2}
     if solution.info["parameters"].get("scattering", {}).get("directions"):
         parts["far-field/directions"], parts["far-field/pattern"] = solution.far_field()
+    if is_curved:
+        parts |= {f"boundary/{name.replace('_', '-')}": array for name, array in vars(solution.boundary).items()}
     failure = _write(h5py, os.path.realpath(path), parts, solution.info) if rank == 0 else None
     if failure := failure if comm is None else comm.bcast(failure):
         raise InputError(f"cannot write {os.fspath(path)}: {failure}")
@@ -69,10 +72,17 @@ def load(path: Path, *, device: str | None = None, comm: Any = None, **options: 
         version = file.attrs.get("format-version")
         if version is None or version > _FORMAT_VERSION:
             raise InputError(f"{os.fspath(path)} is not a result of this volx or an earlier one")
-        if "fields/source" not in file:
+        record = json.loads(file["provenance"][()])
+        stored = record["parameters"]
+        if record.get("boundary"):
+            # The stored leaves are cut, so the record's own source must serve.
+            source = stored["source"]
+            if "expression" not in source:
+                raise InputError(f"{os.fspath(path)} has a curved boundary and a source that is no expression")
+        elif "fields/source" in file:
+            source = {"values": file["fields/source"][()], "tree": read_tree(file)}
+        else:
             raise InputError(f"{os.fspath(path)} lacks the source, which needs output.volume and output.source")
-        stored = json.loads(file["provenance"][()])["parameters"]
-        source = {"values": file["fields/source"][()], "tree": read_tree(file)}
     # The stored source is the contrast itself, with any taper in it.
     medium = {key: value for key, value in stored.get("scattering", {}).items() if key in _SCATTERING_KEYS}
     own = {
@@ -83,8 +93,8 @@ def load(path: Path, *, device: str | None = None, comm: Any = None, **options: 
     }
     if medium and medium.get("incident") is None and "incident" not in options:
         raise InputError(f"{os.fspath(path)} was solved for an incident function; pass it again as `incident`")
-    for key, value in stored.get("medium", {}).items():
-        if isinstance(value, dict | list) and key not in options:
+    for key, value in (stored.get("medium", {}) | stored.get("region", {})).items():
+        if (isinstance(value, dict | list) or value == "function") and key not in options:
             raise InputError(f"{os.fspath(path)} does not hold its {key}, which is no expression; pass it again")
         if key != "checkpoint-seconds":
             own[key.replace("-", "_")] = value

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import Real, box_or_cell, numeric
+from ._arrays import Array, Real, box_or_cell, numeric
 from ._core import InputError
 
 
@@ -168,3 +168,26 @@ class Tree:
 
     def __repr__(self) -> str:
         return f"<volx.Tree: {len(self.lower)} leaves of order {self.order} in {self.dim}D>"
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """Quadrature nodes on a curved boundary, with the solution there.
+
+    Attributes:
+        points: The nodes, (n, d).
+        normals: Their unit normals: out of a region, or out of what an interface encloses.
+        weights: Their shares of the area or, in 2D, of the length.
+        piece: The connected piece that each is on.
+        potential: u at the nodes.
+        normal_derivative: ∂u/∂n there, on the side that the normal leaves.
+        flux: For each piece, the integral of that, times ε at an interface.
+    """
+
+    points: Real
+    normals: Real
+    weights: Real
+    piece: NDArray[np.int32]
+    potential: Array
+    normal_derivative: Array
+    flux: Array

@@ -88,6 +88,7 @@ def _scalar(values: Array, leading: int, name: str, part: Part) -> tuple[Real, s
 
 def _colours(values: Real, style: dict[str, Any]) -> dict[str, Any]:
     """Values of both signs get a diverging map that is white at zero."""
+    values = np.nan_to_num(values)
     size = np.abs(values).max(initial=0)
     is_signed = values.min(initial=0) < -0.05 * size and values.max(initial=0) > 0.05 * size
     if not is_signed or style.keys() & {"norm", "vmin", "vmax", "colors", "cmap"}:
@@ -154,7 +155,7 @@ def arrows(
         raise InputError(f"arrows need a real vector, which the {field} is not")
     along = values[..., cut.shown]
     # The longest arrow just reaches the next.
-    scale = np.linalg.norm(along, axis=-1).max() / (lines[0][1] - lines[0][0]) or 1.0
+    scale = np.linalg.norm(np.nan_to_num(along), axis=-1).max() / (lines[0][1] - lines[0][0]) or 1.0
     usual: dict[str, Any] = {"pivot": "middle", "angles": "xy", "scale_units": "xy", "scale": scale}
     return cut.frame(ax).quiver(*lines, along[..., 0], along[..., 1], **usual | style)
 

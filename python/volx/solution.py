@@ -12,7 +12,7 @@ from . import _core, _options
 from ._arrays import Array, Real, box_round, corners, lattice, points_in, shaped
 from ._core import InputError
 from ._sources import Callback, Members, density, is_list
-from .geometry import Tree
+from .geometry import Boundary, Tree
 
 # A function is seen at nodes alone, so its tree starts at this level, by dimension.
 _FUNCTION_LEVEL = {2: 4, 3: 2}
@@ -58,6 +58,15 @@ class Solution:
         """The nodes' quadrature weights, (N,). Over all ranks they sum to the box's volume."""
         return self._core.weights()
 
+    @cached_property
+    def boundary(self) -> Boundary:
+        """The boundary of a region, or the sharp interfaces, with the solution there. Every rank has all of it."""
+        arrays = {name.replace("-", "_"): shaped(values, [-1]) for name, values in self._core.boundary()}
+        if not arrays:
+            raise InputError("a boundary needs `inside`, or a `permittivity` with sharp interfaces")
+        real = {name: arrays.pop(name).real for name in ("points", "normals", "weights")}
+        return Boundary(piece=arrays.pop("piece").real.astype(np.int32), **real, **arrays)
+
     def values(self, field: str | None = None) -> Array:
         """A field, or the "source", at the `nodes`: (N, ...), with a derivative's axis last.
 
@@ -67,7 +76,7 @@ class Solution:
         return shaped(self._core.at_nodes(field or self.fields[0]), [self.tree.size])
 
     def at(self, points: ArrayLike, field: str | None = None) -> Array:
-        """A field at `points`, (n, d) or any (..., d), inside the box or outside it."""
+        """A field at `points`, (n, d) or any (..., d), inside the box or outside it. Outside a region it is NaN."""
         array = points_in(len(self.lower), points, "points")
         return shaped(
             self._core.at_points(field or self.fields[0], array.reshape(-1, array.shape[-1])), array.shape[:-1]
@@ -115,6 +124,8 @@ def solve(
         **options: A case file's keys with `_` for `-`, such as `tolerance`, `fields`, `boundary` and `cell`.
             `kernel` is a name or a dictionary, such as `{"name": "yukawa", "lambda": 3}`, and `constants` a
             dictionary of names for the expressions. With `permittivity` or `screening` it solves as a `Medium` does.
+            With `inside`, a comparison, it solves in that region for `dirichlet` or `neumann` values, which may be a
+            function too. The source is then optional, and a function is needed only in the region.
 
     Raises:
         InputError: The input makes no sense, or there is no such device.
@@ -127,7 +138,7 @@ def solve(
         return Medium(lower, upper, device=device, comm=comm, **options).solve(source)
     set_box(case, lower, upper)
     medium = case.pop("scattering")
-    source = "0" if source is None and case["domain"].get("walls") else source
+    source = "0" if source is None and (case["domain"].get("walls") or "region" in case) else source
     sources = {"source": source} | {key: medium.pop(key, None) for key in ("contrast", "refractivity")}
     given = [(key, value) for key, value in sources.items() if value is not None]
     if len(given) != 1:
@@ -136,9 +147,9 @@ def solve(
     keys, (functions, samples) = sort_members(case, whole, case.pop("source"))
     if medium or key != "source":
         case["scattering"] = {**medium, "contrast" if key == "source" else key: keys}
-    incident = _incident_functions(case)
+    incident, boundary = _incident_functions(case), _boundary_function(case)
     request = _options.request(case if "scattering" in case else {**case, "source": keys}, device, comm)
-    return Solution(_core.Solution(request, functions, samples, incident), comm)
+    return Solution(_core.Solution(request, functions, samples, incident, boundary), comm)
 
 
 def set_box(case: _options.Tables, lower: ArrayLike | None, upper: ArrayLike | None) -> None:
@@ -154,7 +165,11 @@ def sort_members(case: _options.Tables, whole: Any, more: dict[str, Any]) -> tup
     if is_list(whole) and more:
         raise InputError(f"with a list of sources, `{min(more)}` goes into the dictionary of its member")
     members = [density(member, more) for member in (whole if is_list(whole) else [whole])]
-    functions = [(at, Callback(own.function, *_box(case))) for at, own in enumerate(members) if own.function]
+    functions = [
+        (at, Callback(own.function, *_box(case), in_region="region" in case))
+        for at, own in enumerate(members)
+        if own.function
+    ]
     if functions and not _is_skewed(case["domain"].get("cell")):
         _start_finer(case["solver"], _FUNCTION_LEVEL[functions[0][1].dim])
     samples = [(at, own.samples) for at, own in enumerate(members) if own.samples]
@@ -196,3 +211,15 @@ def _incident_functions(case: _options.Tables) -> list[tuple[int, Callback]]:
         stand_ins = ["0" if callable(field) else field for field in fields]
         case["scattering"]["incident"] = stand_ins[0] if callable(incident) else stand_ins
     return functions
+
+
+def _boundary_function(case: _options.Tables) -> Callback | None:
+    """Takes a function out of the region's table."""
+    region = case.get("region", {})
+    for key in ("dirichlet", "neumann"):
+        if callable(region.get(key)):
+            function, region[key] = Callback(region[key], *_box(case), in_region=True), "0"
+            if function.components != 1:
+                raise InputError(f"`{key}` must give one value for each point")
+            return function
+    return None

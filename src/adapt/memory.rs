@@ -46,6 +46,8 @@ pub struct Extra {
     /// On the host, and on a device that has the whole operator.
     pub bytes_per_leaf: usize,
     pub device_bytes_per_leaf: usize,
+    /// On the first rank's host alone, and not yet allocated.
+    pub first_rank_bytes: usize,
     /// How to need less of it, as the end of a list of cures.
     pub cure: String,
 }
@@ -87,6 +89,7 @@ impl Need {
     ) -> Result<Vec<Self>> {
         let machine = &solver.machine;
         let mut fixed = [RUNNING_BYTES + target_bytes(solver, discretization), 0.0];
+        fixed[0] += if machine.comm.rank() == 0 { extra.first_rank_bytes as f64 } else { 0.0 };
         let mut own = [((ESTIMATE_BYTES_PER_LEAF + extra.bytes_per_leaf) * programs[0].boxes.leaves.len()) as f64, 0.0];
         if machine.far_field == FarField::Device && !machine.device.is_cpu() {
             own[1] = (extra.device_bytes_per_leaf * programs[0].boxes.leaves.len()) as f64;

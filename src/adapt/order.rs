@@ -81,8 +81,8 @@ impl Resolver {
     pub fn guess_leaf_accuracy(&self, solver: &Solver, Discretization { tree, schemes }: &mut Discretization) {
         let demand = &self.demands[0];
         let responses = Vec::from_iter((0..=tree.depth()).map(|depth| demand.response(tree.lattice.size(depth))));
-        let fields = self.estimate.records().map(|(leaf, record)| record.rough * responses[leaf.depth as usize]);
-        let share = (USUAL_ROUGHNESS * demand.size / solver.machine.comm.max(fields.fold(0.0, f64::max))).min(1.0);
+        let field = self.estimate.greatest(|leaf, record| record.rough * responses[leaf.depth as usize]);
+        let share = (USUAL_ROUGHNESS * demand.size / solver.machine.comm.max(field)).min(1.0);
         schemes.iter_mut().for_each(|scheme| scheme.leaf_accuracy *= share);
     }
 }

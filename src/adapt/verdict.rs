@@ -2,7 +2,7 @@
 
 use super::{Accuracy, Phase, Shortfall, Solver};
 use crate::comm::Comm;
-use crate::estimate::{Demand, Probes, Solved};
+use crate::estimate::{CROWD, Demand, Probes, Solved};
 use crate::fmm::{Program, Scheme};
 use crate::math::real::Precision;
 use crate::operator::Operator;
@@ -113,7 +113,8 @@ impl Verdict {
 
     fn of_scheme(solver: &Solver, solved: &Solved, targets: &[&dyn TargetPoints], probes: &Probes) -> Self {
         let (mut verdict, comm) = (Self::default(), &solver.machine.comm);
-        let (program, estimate, crowded) = (&solved.operator.program, &solved.estimate, solved.crowded_leaves(targets));
+        let (program, estimate, crowded) =
+            (&solved.operator.program, &solved.estimate, solved.crowded_leaves(targets, CROWD));
         let excesses = |demand: &Demand| estimate.table_errors(program, demand).map(|error| demand.excess(error));
         let [whole, leaves, rounding] =
             solved.demands.iter().map(excesses).fold([0.0f64; 3], |a, b| [0, 1, 2].map(|at| a[at].max(b[at])));

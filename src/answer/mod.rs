@@ -162,6 +162,11 @@ impl Answer {
         matches!(self.base, Base::Thin(_)).then_some("a thin box").or(self.parts.iter().find_map(Part::on_the_host))
     }
 
+    /// The magnitude in the box of a field of the densities on the tree.
+    pub fn size(&self, field: Field) -> f64 {
+        self.base.size_and_error(field, self.problem.scale)[0]
+    }
+
     /// Whether it costs less to ask for many points at once.
     pub fn has_parts(&self) -> bool {
         !self.parts.is_empty()

@@ -56,23 +56,6 @@ impl Region {
 }
 
 impl Problem {
-    /// The equation's potential or velocity in free space, with a scale of one.
-    pub fn new(equation: Equation, domain: Region) -> Self {
-        let fields = vec![equation.field()];
-        Self {
-            domain,
-            periodic: false,
-            ends: Default::default(),
-            cell: None,
-            neutralize: false,
-            equation,
-            scale: 1.0,
-            dipole: false,
-            fields,
-            volume: true,
-        }
-    }
-
     /// The same in a lattice of `dim` dimensions. It is periodic; for a slab, clear `periodic` and set `ends`.
     pub fn in_cell(equation: Equation, cell: Cell, dim: usize) -> Self {
         let region = cell.as_box(dim.min(3));

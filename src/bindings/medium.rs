@@ -2,10 +2,11 @@
 
 use super::{Given, InMemory, Options, Ranks, Solution};
 use crate::io::case::Case;
+use crate::io::computed::Computed;
 use crate::io::data::TargetSet;
 use crate::io::job::{Job, log_remarks};
 use crate::io::provenance::{Provenance, join};
-use crate::media::{InMedium, Start};
+use crate::media::Start;
 use crate::problem::TargetPoints;
 use crate::{Error, Region, Result};
 use serde_json::{Value, json};
@@ -31,28 +32,31 @@ impl Medium {
     pub fn solve(&mut self, options: Options, given: Vec<(usize, Given)>) -> Result<Solution> {
         let is_function = matches!(given[..], [(_, Given::Function(_))]);
         let (answer, provenance, _) = self.solve_case(options, given)?;
-        let is_unseen = is_function && answer.solution.source_is_zero();
-        Solution::conclude(&self.ranks, &self.job, Box::new(answer), &provenance, is_unseen)
+        let is_unseen = is_function && answer.tree().is_some_and(|solution| solution.source_is_zero());
+        Solution::conclude(&self.ranks, &self.job, answer, &provenance, is_unseen)
     }
 
     fn solve_case(
         &mut self,
         options: Options,
         given: Vec<(usize, Given)>,
-    ) -> Result<(InMedium, Provenance, Vec<TargetSet>)> {
+    ) -> Result<(Box<dyn Computed>, Provenance, Vec<TargetSet>)> {
         let (started, case) = (Instant::now(), Job::case(&self.ranks.0, options.document())?);
         let Case { given_medium, open_medium, .. } = std::mem::replace(&mut self.job.case, case);
         (self.job.case.given, self.job.case.given_medium, self.job.case.open_medium) =
             (given, given_medium, open_medium);
         let mut provenance = Provenance::new(&self.job.case, &self.job.machine, started);
         let mut open = self.job.read(Case::open, &mut provenance, |_| Ok(()))?;
-        let medium = open.medium.clone().ok_or_else(|| Error::Input("the options have no [medium]".into()))?;
-        self.job.case.open_medium = Some(medium);
         // The error at points counts, since the caller may ask for any.
         open.targets.push(Default::default());
+        if open.curved.is_some() {
+            return Ok((Box::new(self.job.with_boundary(&open, &mut provenance)?), provenance, open.targets));
+        }
+        let medium = open.medium.clone().ok_or_else(|| Error::Input("the options have no [medium]".into()))?;
+        self.job.case.open_medium = Some(medium);
         let answer = self.job.in_medium(&open, None, self.start.as_ref(), &mut provenance)?;
         self.start = Some(answer.start());
-        Ok((answer, provenance, open.targets))
+        Ok((Box::new(answer), provenance, open.targets))
     }
 }
 
@@ -119,7 +123,9 @@ impl GridMedium {
         )?;
         set("output", json!({ "volume": false }))?;
         (case["source"], case["targets"]) = (keys, json!([{ "name": "grid", "grid": "source" }]));
-        case["medium"] = if case["medium"].is_null() { json!({}) } else { case["medium"].take() };
+        if case["medium"].is_null() && case["region"].is_null() {
+            case["medium"] = json!({});
+        }
         let options = case.to_string();
         Ok(Self { medium: Medium::new(ranks, Options::Json(&options), None, given)?, options, shape, own })
     }
@@ -130,9 +136,8 @@ impl GridMedium {
         let whole = assemble(&ranks, "density", (&self.shape, &self.own), density)?;
         let (mut answer, provenance, targets) =
             self.medium.solve_case(Options::Json(&self.options), vec![(0, Given::Samples(whole))])?;
-        let (first, points) =
-            (answer.fields()[0], Vec::from_iter(self.own.iter().map(|&index| targets[0].point(index))));
-        let values = answer.at_points(&[first], &points)?.remove(0);
+        let points = Vec::from_iter(self.own.iter().map(|&index| targets[0].point(index)));
+        let values = answer.at_points(0..1, &points)?.remove(0);
         ranks.agree(require_length("field", field.len(), values.len()))?;
         field.copy_from_slice(&values);
         if ranks.0.rank() == 0 {

@@ -3,6 +3,7 @@
 //! It is no part of the Rust library's interface. Every function that returns a `Result` is collective.
 
 mod medium;
+mod on_jumps;
 mod operator;
 mod solution;
 

@@ -1,5 +1,6 @@
 //! One adaptive solve, and its fields.
 
+use super::on_jumps::OnJumps;
 use super::{Function, Given, Options, Ranks};
 use crate::io::case::Case;
 use crate::io::computed::Computed;
@@ -15,22 +16,27 @@ use std::time::Instant;
 pub struct Solution {
     ranks: Ranks,
     computed: Box<dyn Computed>,
+    jumps: Option<OnJumps>,
+    /// Whether its fields may be NaN, as outside a region.
+    has_boundary: bool,
     /// The record that `volx info --json` prints, the same on every rank.
     pub info: String,
 }
 
 impl Solution {
-    /// Solves a case. Members of its source may be `given`, and functions may take the places of some `incident` fields.
+    /// Solves a case. Members of its source may be `given`, and functions may take the places of some `incident` fields,
+    /// or of the values on a region's `boundary`.
     pub fn new(
         ranks: &Ranks,
         options: Options,
         device: Option<&str>,
         given: Vec<(usize, Given)>,
         incident: Vec<(usize, Function<'static>)>,
+        boundary: Option<Function<'static>>,
     ) -> Result<Self> {
         let (started, is_function) = (Instant::now(), matches!(given[..], [(_, Given::Function(_))]));
         let mut job = ranks.job(options, device)?;
-        job.case.given = given;
+        (job.case.given, job.case.given_boundary) = (given, boundary);
         let mut provenance = Provenance::new(&job.case, &job.machine, started);
         let mut open = job.read(Case::open, &mut provenance, |_| Ok(()))?;
         // The error at points counts, since the caller may ask for any.
@@ -43,11 +49,11 @@ impl Solution {
         }
         let computed: Box<dyn Computed> = match &open.scattering {
             Some(scattering) => Box::new(job.scatter(&open, scattering, None, &mut provenance)?),
-            None if open.medium.is_some() => Box::new(job.in_medium(&open, None, None, &mut provenance)?),
-            None => Box::new(job.solve(&open, &mut provenance)?),
+            None => job.compute(&open, &mut provenance)?,
         };
         let is_unseen = is_function && computed.tree().is_some_and(|solution| solution.source_is_zero());
-        Self::conclude(ranks, &job, computed, &provenance, is_unseen)
+        let jumps = job.jumps(&open).map(|jumps| OnJumps::new(&job.machine, jumps));
+        Ok(Self { jumps, ..Self::conclude(ranks, &job, computed, &provenance, is_unseen)? })
     }
 
     /// Records a solve, unless its source is a function that `is_unseen` by the nodes.
@@ -68,6 +74,8 @@ impl Solution {
         Ok(Self {
             ranks: ranks.clone(),
             computed,
+            jumps: None,
+            has_boundary: provenance.boundary.is_some(),
             info: ranks.0.all_gather_value(&info).swap_remove(0).unwrap_or_default(),
         })
     }
@@ -119,10 +127,19 @@ impl Solution {
     /// A field at this rank's own points.
     pub fn at_points(&mut self, name: &str, points: &[Point]) -> Result<(FieldShape, Vec<f64>)> {
         let field = self.find(name)?.ok_or_else(|| Error::Input("the source is known at the nodes alone".into()))?;
-        let values = self.computed.at_points(field..field + 1, points)?.swap_remove(0);
-        let finite = values.iter().all(|value| value.is_finite()).then_some(values);
+        let computed: &mut dyn Computed = match self.jumps.as_mut().map_or(Ok(None), |jumps| jumps.serving(points))? {
+            Some(on_jumps) => on_jumps,
+            None => &mut *self.computed,
+        };
+        let values = computed.at_points(field..field + 1, points)?.swap_remove(0);
+        let finite = (self.has_boundary || values.iter().all(|value| value.is_finite())).then_some(values);
         let values = finite.ok_or_else(|| Error::Input("an incident field is not finite at one of the points".into()));
         Ok((self.computed.shape(Some(field)), self.ranks.agree(values)?))
+    }
+
+    /// The arrays of a curved boundary, if there is one, each with its name.
+    pub fn boundary(&self) -> Vec<(&'static str, FieldShape, Vec<f64>)> {
+        self.computed.boundary()
     }
 
     /// The case's directions, and the far-field pattern there.

@@ -94,6 +94,13 @@ fn plan(case: &Case, open: &OpenCase, forecast: &Forecast, provenance: &Provenan
         let [host, device] = [&forecast.host_bytes, &forecast.device_bytes].map(|b| DecimalBytes(b[rank]));
         lines.push(format!("rank {rank}: {count} leaves, memory {host} on the host and {device} on the device"));
     }
+    if let Some(boundary) = &provenance.boundary {
+        lines.push(format!(
+            "boundary: {} patches of order {}, with {} corners. A run splits them where the data and the solution need that.",
+            boundary.patches, boundary.order, boundary.corners
+        ));
+        return lines;
+    }
     let resolved = match &open.scattering {
         Some(_) => "contrast and the wavelength",
         None if open.medium.is_some() => "source and the medium",

@@ -8,7 +8,7 @@ use crate::io::provenance::Provenance;
 use crate::io::result::ResultWriter;
 use crate::io::staged::check_destination;
 use crate::shutdown::Temporary;
-use crate::{Result, answer, media, potential, scatter};
+use crate::{Result, answer, curved, media, potential, scatter};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -75,6 +75,9 @@ impl Job {
                 &targets,
                 provenance.medium.insert(Default::default()),
             ),
+            None if open.curved.is_some() => {
+                curved::forecast(machine, &self.curved_task(open), provenance.boundary.insert(Default::default()))
+            }
             None if settings.everywhere => {
                 potential::forecast(machine, &open.problem, settings, &*open.source.source, &targets)
             }

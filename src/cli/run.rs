@@ -50,7 +50,11 @@ pub fn run(
 }
 
 fn solve_and_write(job: &Job, open: &OpenCase, resume: bool, provenance: &mut Provenance) -> Result<()> {
-    if !open.source.members.bodies.is_empty() && open.targets.is_empty() && open.medium.is_none() {
+    if !open.source.members.bodies.is_empty()
+        && open.targets.is_empty()
+        && open.medium.is_none()
+        && open.curved.is_none()
+    {
         return Err(job
             .case
             .document
@@ -59,10 +63,10 @@ fn solve_and_write(job: &Job, open: &OpenCase, resume: bool, provenance: &mut Pr
     let Some(limits) = open.limits() else {
         if resume {
             return Err(Error::Input(
-                "--resume is for a case with [scattering] or [medium]; no other writes a checkpoint".into(),
+                "--resume is for a case with [scattering] or a smooth [medium]; no other writes a checkpoint".into(),
             ));
         }
-        return write(job, open, &mut job.solve(open, provenance)?, provenance);
+        return write(job, open, &mut *job.compute(open, provenance)?, provenance);
     };
     let mut checkpoint = job.checkpoint(open, limits, resume, provenance)?;
     match &open.scattering {
@@ -81,6 +85,7 @@ fn write(job: &Job, open: &OpenCase, computed: &mut dyn Computed, provenance: &m
     let (leaves, order) = (computed.leaves().0, computed.report().order);
     comm.agree(writer.as_ref().map_or(Ok(()), |writer| {
         writer.tree(&leaves, dim, order)?;
+        writer.boundary(computed.boundary())?;
         let cube = open.source.cube.as_ref().filter(|cube| cube.in_angstrom || !cube.atoms.is_empty());
         cube.map_or(Ok(()), |cube| writer.atoms(cube))
     }))?;

@@ -2,7 +2,7 @@
 
 use crate::math::real::Precision;
 use crate::{Result, allocation};
-use memmap2::{MmapMut, MmapRaw};
+use memmap2::{MmapMut, MmapRaw, UncheckedAdvice};
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
@@ -32,6 +32,12 @@ impl Aligned {
         let start = self.0.as_ref().and_then(|memory| NonNull::new(memory.as_mut_ptr().cast()));
         let len = self.0.as_ref().map_or(0, |memory| memory.len() / size_of::<f64>());
         NonNull::slice_from_raw_parts(start.unwrap_or(NonNull::dangling()), len)
+    }
+
+    /// Gives the system the pages back. The values are then zeros, or else as they were.
+    pub fn release(&mut self) {
+        // SAFETY: `self` is borrowed alone, so no reference sees the values change. The advice may be declined.
+        let _ = self.0.as_ref().map(|memory| unsafe { memory.unchecked_advise(UncheckedAdvice::DontNeed) });
     }
 
     pub fn share(self, len: usize) -> Shared {

@@ -7,7 +7,7 @@ use super::{Direction, NONE, Operation, Pool, PoolShape, Pools, Product, Regroup
 use crate::Result;
 use crate::math::layout::{Classes, butterflies, sign};
 use crate::math::real::{Precision, Real};
-use crate::math::simd::lanes;
+use crate::math::simd::{lanes, prefetch};
 use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -39,6 +39,7 @@ impl HostEngine {
     pub(super) fn scratch_len<'a>(shapes: &Pools<PoolShape>, steps: impl Iterator<Item = &'a Step>) -> usize {
         let need = |step: &Step| match &step.operation {
             Operation::Product(product) => Schedule::new(product, shapes[step.from], shapes[step.to]).scratch(lanes()),
+            Operation::LevelTransfer(transfer) => transfer.scratch(),
             _ => 0,
         };
         shapes.precision().words(steps.map(need).max().unwrap_or_default())
@@ -58,6 +59,12 @@ impl HostEngine {
 
     fn threads(&self) -> usize {
         self.scratch.len()
+    }
+
+    /// Lends `work` the calling thread's.
+    fn with_scratch<T: Real>(&self, work: impl FnOnce(&mut [T])) {
+        let own = &self.scratch[rayon::current_thread_index().unwrap_or_default()];
+        work(cast_slice_mut(&mut own.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
     pub fn view(&self, pool: Pool) -> RwLockReadGuard<'_, Aligned> {
@@ -103,7 +110,9 @@ impl HostEngine {
             }
             Operation::LevelTransfer(transfer) => {
                 let (sources, targets) = transfer.direction.sides(&transfer.parents, &transfer.children);
-                self.borrow::<T>(step, sources, targets, |sources, targets| transfer.run(sources, targets));
+                self.borrow::<T>(step, sources, targets, |sources, targets| {
+                    transfer.run((sources, cast_slice(&self.zeros)), targets, |work| self.with_scratch(work))
+                });
             }
             Operation::Regroup(step_data) => {
                 let (sources, targets) = step_data.direction.sides(&step_data.families, &step_data.children);
@@ -168,10 +177,10 @@ impl HostEngine {
         let (mut rest, table) = (&mut targets[..], cast_slice(product.table.values.words(from.precision)));
         let panel = |ends: &[usize]| Some((ends[0]..ends[1], rest.split_off_mut(..(ends[1] - ends[0]) * reach)?));
         bounds.windows(2).map_while(panel).par_bridge().for_each(|(columns, targets)| {
-            let thread = rayon::current_thread_index().unwrap_or_default();
-            let scratch = &mut self.scratch[thread].lock().unwrap_or_else(PoisonError::into_inner);
-            let (zeros, scratch) = (cast_slice(&self.zeros), cast_slice_mut(scratch));
-            T::dispatch(Panel { product, table, schedule, columns, sources, targets, zeros, scratch });
+            let zeros = cast_slice(&self.zeros);
+            self.with_scratch(|scratch| {
+                T::dispatch(Panel { product, table, schedule, columns, sources, targets, zeros, scratch })
+            });
         });
     }
 }
@@ -208,8 +217,13 @@ fn regroup<T: Real>(step: &Regroup, family: Classes, sources: Sources<T>, mut ta
     columns.for_each_init(
         || vec![T::ZERO; siblings * length],
         |classes, (column, targets)| {
+            // The members lie all over the children's vectors, so the processor would not see them coming.
             if step.direction == Direction::Gather {
                 let children = step.children[column * siblings..].iter().zip(&members);
+                children
+                    .clone()
+                    .filter(|(child, _)| **child != NONE)
+                    .for_each(|(&child, _)| prefetch(sources.get(child)));
                 for (line, (&child, members)) in classes.chunks_exact_mut(length).zip(children) {
                     let Some(child) = (child != NONE).then(|| sources.get(child)) else {
                         line.fill(T::ZERO);
@@ -222,6 +236,7 @@ fn regroup<T: Real>(step: &Regroup, family: Classes, sources: Sources<T>, mut ta
                     target[..step.members.len()].copy_from_slice(&line[..step.members.len()]);
                 }
             } else {
+                targets.iter().for_each(|target| prefetch(target));
                 classes.copy_from_slice(sources.get(step.families[column]));
                 mix(classes);
                 let lines = classes.chunks_exact(length).zip(&members);

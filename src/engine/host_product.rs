@@ -84,6 +84,16 @@ impl<T: Real> Panel<'_, '_, T> {
         for (column, scratch) in folded.chunks_exact_mut(self.schedule.stride).enumerate() {
             let lines = &mut scratch[..group.size()];
             let images = column * reach + group.images.start..column * reach + group.images.end;
+            // The spans are too short for the processor to see them coming.
+            let next = images.start + reach..(images.end + reach).min(stencils.len());
+            match (product.direction, before) {
+                (Direction::Gather, true) => next
+                    .filter(|&image| stencils[image] != NONE)
+                    .for_each(|image| simd::prefetch(&self.sources.get(stencils[image])[group.span.clone()])),
+                (Direction::Scatter, false) => next
+                    .for_each(|image| simd::prefetch(self.targets[image].get(group.span.clone()).unwrap_or_default())),
+                _ => {}
+            }
             match (product.direction, before, images.len()) {
                 (Direction::Gather, true, 1) => fold::<S, T, 1>(simd, self.inputs(group, &stencils[images]), lines),
                 (Direction::Gather, true, 2) => fold::<S, T, 2>(simd, self.inputs(group, &stencils[images]), lines),

@@ -1,80 +1,12 @@
 //! M2M and L2L on a CPU: between boxes and their children, one axis at a time, in a twentieth of a table's flops.
 
+use super::axis_pass::{LANES, Lanes, Pass, add};
 use super::host_product::Sources;
 use super::{Direction, NONE};
-use crate::math::layout::{Layout, Mode, PADDING, butterflies};
-use crate::math::legendre::restriction;
 use crate::math::real::Real;
 use crate::math::simd::widest;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use std::sync::Arc;
-
-/// The columns that go through the passes together, as the lanes of vectors.
-const LANES: usize = PADDING;
-type Lanes<T> = [T; LANES];
-
-/// Restricts a polynomial along one axis, to the even and the odd part of its two halves. Their sum
-/// is the upper half, and their difference the lower.
-pub struct Pass {
-    /// The length of the whole, and of each half.
-    lengths: [usize; 2],
-    /// A place in the whole, one in the two parts, and the share of the one in the other.
-    terms: Vec<(u32, u32, f64)>,
-}
-
-impl Pass {
-    /// From a parent's slots to its children's. The last axis comes first, so that they end in mirror order.
-    pub fn all(parent: &Layout, child: &Layout) -> Arc<[Self]> {
-        let (order, upper_half) = (parent.order, restriction(parent.order, 0.5, 0.5));
-        let (mut modes, mut length) = (parent.modes.clone(), parent.stride());
-        let pass = |axis: usize| {
-            let kept = modes.iter().filter(|mode| mode.powers[axis..].iter().sum::<usize>() < child.order);
-            let place = |(index, mode): (usize, &Mode)| Mode {
-                slot: if axis == 0 { child.slot(mode.component, mode.powers) } else { index },
-                ..*mode
-            };
-            let halves: Vec<Mode> = kept.enumerate().map(place).collect();
-            let slots: FxHashMap<_, _> = halves.iter().map(|mode| ((mode.component, mode.powers), mode.slot)).collect();
-            let (half, mut terms) = (if axis == 0 { child.stride() } else { halves.len() }, Vec::new());
-            for &Mode { component, powers, slot } in &modes {
-                for power in 0..=powers[axis] {
-                    let lower = std::array::from_fn(|other| if other == axis { power } else { powers[other] });
-                    let place = slots.get(&(component, lower)).map(|place| (powers[axis] - power) % 2 * half + place);
-                    terms.extend(
-                        place.map(|place| (slot as u32, place as u32, upper_half[power * order + powers[axis]])),
-                    );
-                }
-            }
-            modes = halves;
-            Self { lengths: [std::mem::replace(&mut length, half), half], terms }
-        };
-        (0..parent.dim).rev().map(pass).collect()
-    }
-
-    #[inline(always)]
-    fn split<T: Real>(&self, whole: &[Lanes<T>], halves: &mut [Lanes<T>]) {
-        halves.fill([T::ZERO; LANES]);
-        for &(from, to, share) in &self.terms {
-            add(&mut halves[to as usize], share, &whole[from as usize]);
-        }
-        butterflies(halves.as_flattened_mut());
-    }
-
-    #[inline(always)]
-    fn merge<T: Real>(&self, halves: &mut [Lanes<T>], whole: &mut [Lanes<T>]) {
-        whole.fill([T::ZERO; LANES]);
-        butterflies(halves.as_flattened_mut());
-        for &(to, from, share) in &self.terms {
-            add(&mut whole[to as usize], 0.5 * share, &halves[from as usize]);
-        }
-    }
-}
-
-#[inline(always)]
-fn add<T: Real>(sum: &mut Lanes<T>, factor: f64, values: &Lanes<T>) {
-    *sum = std::array::from_fn(|lane| sum[lane] + T::of(factor) * values[lane]);
-}
 
 /// Vectors, whose lengths are multiples of `LANES`, become the lanes of one.
 #[inline(always)]
@@ -121,56 +53,83 @@ pub struct LevelTransfer {
 
 impl LevelTransfer {
     pub fn flops(&self) -> f64 {
-        let terms = self.passes.iter().enumerate().map(|(level, pass)| pass.terms.len() << level);
+        let terms = self.passes.iter().enumerate().map(|(level, pass)| pass.terms() << level);
         2.0 * (terms.sum::<usize>() * self.parents.len()) as f64
     }
 
-    pub(super) fn run<T: Real>(&self, sources: Sources<T>, mut targets: Vec<&mut [T]>) {
+    /// The lengths of a thread's arrays: the parent, then the two halves that each pass makes.
+    fn lengths(&self) -> impl Iterator<Item = usize> {
+        [self.passes[0].lengths[0]].into_iter().chain(self.passes.iter().map(|pass| 2 * pass.lengths[1]))
+    }
+
+    /// The numbers of scratch that a thread needs.
+    pub(super) fn scratch(&self) -> usize {
+        LANES * self.lengths().sum::<usize>()
+    }
+
+    /// `scratch` lends the calling thread its own.
+    pub(super) fn run<T: Real>(
+        &self,
+        (sources, zeros): (Sources<T>, &[T]),
+        mut targets: Vec<&mut [T]>,
+        scratch: impl Fn(&mut dyn FnMut(&mut [T])) + Sync,
+    ) {
         let (siblings, reach) = (1 << self.passes.len(), targets.len() / self.parents.len());
-        let length =
-            self.passes.iter().enumerate().map(|(level, pass)| pass.lengths[0].max(2 * pass.lengths[1]) << level).max();
-        let arrays = || [(); 2].map(|()| vec![[T::ZERO; LANES]; length.unwrap_or_default()]);
-        let inputs = match self.direction {
-            Direction::Gather => self.children.par_chunks(LANES * siblings),
-            Direction::Scatter => self.parents.par_chunks(LANES),
+        let (all, members) = match self.direction {
+            Direction::Gather => (&self.children, siblings),
+            Direction::Scatter => (&self.parents, 1),
         };
-        let (count, zeros) = (siblings / reach, vec![T::ZERO; sources.stride]);
-        let columns = inputs.zip(targets.par_chunks_mut(LANES * reach));
-        columns.for_each_init(arrays, |[values, spare], (inputs, targets)| {
-            let outputs = targets.iter().map(|target| target.len()).max().unwrap_or_default();
+        all.par_chunks(LANES * members).zip(targets.par_chunks_mut(LANES * reach)).for_each(|(inputs, targets)| {
             let input = |index: usize| match inputs.get(index) {
-                None | Some(&NONE) => &zeros,
+                None | Some(&NONE) => zeros,
                 Some(&input) => sources.get(input),
             };
-            widest(
-                #[inline(always)]
-                || {
-                    for (index, part) in values.chunks_exact_mut(sources.stride).take(count).enumerate() {
-                        interleave(std::array::from_fn(|lane| input(lane * count + index)), part);
-                    }
-                    self.transform(values, spare);
-                    for (index, part) in values.chunks_exact(outputs).take(reach).enumerate() {
-                        separate(part, &mut targets[index..], reach, self.accumulate, self.scale);
-                    }
-                },
-            );
+            let in_lanes = |member: usize| std::array::from_fn(|lane| input(lane * members + member));
+            let inputs = Vec::from_iter((0..members).map(in_lanes));
+            scratch(&mut |scratch| {
+                let mut rest = scratch.as_chunks_mut().0;
+                let mut arrays = Vec::from_iter(self.lengths().filter_map(|length| rest.split_off_mut(..length)));
+                widest(
+                    #[inline(always)]
+                    || match self.direction {
+                        Direction::Gather => self.gather(&inputs, &mut arrays, targets),
+                        Direction::Scatter => self.scatter(inputs[0], &mut arrays, targets),
+                    },
+                );
+            });
         });
     }
 
+    /// One pair of children is finished before the next is begun, so that the arrays stay in the cache.
     #[inline(always)]
-    fn transform<T: Real>(&self, values: &mut Vec<Lanes<T>>, spare: &mut Vec<Lanes<T>>) {
-        let splits = self.direction == Direction::Scatter;
-        for step in 0..self.passes.len() {
-            let level = if splits { step } else { self.passes.len() - 1 - step };
-            let pass @ &Pass { lengths: [whole, half], .. } = &self.passes[level];
-            for copy in 0..1 << level {
-                let (whole, halves) = (copy * whole..(copy + 1) * whole, 2 * copy * half..2 * (copy + 1) * half);
-                match splits {
-                    true => pass.split(&values[whole], &mut spare[halves]),
-                    false => pass.merge(&mut values[halves], &mut spare[whole]),
-                }
+    fn scatter<T: Real>(&self, parents: [&[T]; LANES], arrays: &mut [&mut [Lanes<T>]], children: &mut [&mut [T]]) {
+        let dim = self.passes.len();
+        interleave(parents, arrays[0]);
+        for child in (0..1 << dim).step_by(2) {
+            for (level, pass) in self.passes.iter().enumerate().filter(|(level, _)| child % (1 << (dim - level)) == 0) {
+                let ((above, below), length) = (arrays.split_at_mut(level + 1), pass.lengths[0]);
+                pass.split(&above[level][(child >> (dim - level) & 1) * length..][..length], below[0]);
             }
-            std::mem::swap(values, spare);
+            for (own, half) in (child..).zip(arrays[dim].chunks_exact(arrays[dim].len() / 2)) {
+                separate(half, &mut children[own..], 1 << dim, self.accumulate, self.scale);
+            }
         }
+    }
+
+    /// The same backwards.
+    #[inline(always)]
+    fn gather<T: Real>(&self, children: &[[&[T]; LANES]], arrays: &mut [&mut [Lanes<T>]], parents: &mut [&mut [T]]) {
+        let dim = self.passes.len();
+        for child in (0..1 << dim).step_by(2) {
+            for (own, half) in (child..).zip(arrays[dim].chunks_exact_mut(self.passes[dim - 1].lengths[1])) {
+                interleave(children[own], half);
+            }
+            for level in (0..dim).rev().filter(|level| (child + 2) % (1 << (dim - level)) == 0) {
+                let ((above, below), length) = (arrays.split_at_mut(level + 1), self.passes[level].lengths[0]);
+                self.passes[level]
+                    .merge(below[0], &mut above[level][(child >> (dim - level) & 1) * length..][..length]);
+            }
+        }
+        separate(arrays[0], parents, 1, self.accumulate, self.scale);
     }
 }

@@ -2,6 +2,7 @@
 //! threads, or a device behind the `Backend` trait.
 
 mod aligned;
+mod axis_pass;
 mod backend;
 mod basis;
 mod block;
@@ -22,6 +23,7 @@ mod transpose;
 mod waves;
 
 pub use aligned::{Aligned, Shared};
+pub use axis_pass::Pass;
 pub use backend::{
     Backend, CacheState, Compilation, DeviceArray, DeviceKind, Engine, Footprint, Staging, plain_staging,
 };
@@ -29,7 +31,7 @@ pub use basis::{Basis, DeviceBasis, Factors, Induction};
 pub use block::{Block, STRIP_ROWS};
 pub use host::HostEngine;
 pub use host_backend::HostBackend;
-pub use level_transfer::{LevelTransfer, Pass};
+pub use level_transfer::LevelTransfer;
 pub use nodal::{Nodal, NodalScratch};
 pub use pairs::{Functions, PairSums, PairTerm, Places, Run, TASK_ITEMS};
 pub use singles::Singles;

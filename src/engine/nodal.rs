@@ -2,6 +2,7 @@
 
 use crate::math::layout::Layout;
 use crate::math::real::Real;
+use crate::math::simd::prefetch;
 use crate::math::tensor::{ABSENT, AxisMap, Triangular, Workspace};
 
 /// One matrix along every axis, from the nodes to the slots of a layout, or back.
@@ -91,6 +92,7 @@ impl<T: Real> Nodal<T> {
         scratch: &mut NodalScratch<T>,
     ) {
         let NodalScratch { workspace, tensor } = scratch;
+        prefetch(series);
         self.kept[component].iter().for_each(|&(place, slot)| tensor[place] = factor * series[slot]);
         self.map.unpad(self.map.apply_and_fetch(tensor, Triangular::Input, workspace, values), values);
     }

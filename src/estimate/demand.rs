@@ -23,7 +23,7 @@ impl Demand {
     /// One for each of the problem's fields, in their order.
     pub fn all(problem: &Problem, settings: &Settings) -> Vec<Self> {
         let demand = |&field: &Field| {
-            let (tolerance, green) = (field.allowed_error(settings.tolerance), problem.green(field));
+            let (tolerance, green) = (settings.allowed_error(field), problem.green(field));
             let constant = if field.derivatives() > 0 { 0.0 } else { constant(problem, &green) };
             Self { field, green, tolerance, constant, size: 0.0, uncancelled: 0.0 }
         };

@@ -44,6 +44,9 @@ const MASS_ROUNDING: f64 = 4e-15;
 /// What single precision adds to a table's bound.
 const SINGLE_ROUNDING: f64 = 3e-7;
 
+/// Boxes are summed so many at a time, which gives the same bits on any threads.
+const BOXES_AT_ONCE: usize = 64;
+
 impl FieldEstimate {
     /// Collective.
     pub fn new(operator: &Operator, gradient: bool) -> Self {
@@ -53,21 +56,25 @@ impl FieldEstimate {
             let leaves: Vec<_> = slots.map(|slot| LeafField::new(coefficients, slot, gradient, scale)).collect();
             (leaves, largest_moments(coefficients))
         });
-        let (own, lattice) = (|| program.own_leaves().iter().copied().zip(&leaves), &program.tree.lattice);
-        let on_edges = own().filter(|(key, _)| edge_distance(lattice, *key, &[0.5; 3]) < 1.0);
-        let size = |of: fn(&LeafField) -> f64| {
-            comm.max(own().filter(|(key, _)| lattice.is_inner(*key)).map(|(_, field)| of(field)).fold(0.0, f64::max))
+        let (threads, lattice) = (&operator.machine().pool, &program.tree.lattice);
+        let own = || program.own_leaves().par_iter().copied().zip(&leaves);
+        let greatest = |of: &(dyn Fn(Key, &LeafField) -> f64 + Sync)| {
+            comm.max(threads.install(|| own().map(|(key, field)| of(key, field)).reduce(|| 0.0, f64::max)))
         };
+        let size =
+            |of: fn(&LeafField) -> f64| greatest(&|key, field| if lattice.is_inner(key) { of(field) } else { 0.0 });
         let whole_norm = |is_gradient| {
-            let part = norm(own().map(|(key, field)| lattice.share(key).sqrt() * field.size_and_tail(is_gradient)[0]));
-            norm(comm.all_gather(&[part]).into_iter())
+            let term =
+                |(key, field): (Key, &LeafField)| lattice.share(key).sqrt() * field.size_and_tail(is_gradient)[0];
+            let terms: Vec<f64> = threads.install(|| own().map(term).collect());
+            norm(comm.all_gather(&[norm(terms.iter().copied())]).into_iter())
         };
         Self {
-            has_source: comm.any(leaves.iter().any(|leaf| leaf.source_size > 0.0)),
-            is_finite: !comm.any(leaves.iter().any(|leaf| !(leaf.size + leaf.slope).is_finite())),
+            has_source: greatest(&|_, field| field.source_size) > 0.0,
+            is_finite: greatest(&|_, field| f64::from(!(field.size + field.slope).is_finite())) == 0.0,
             sizes: [size(|field| field.peak), size(|field| field.slope)],
             norms: [whole_norm(false), if gradient { whole_norm(true) } else { 0.0 }],
-            edge_source: comm.max(on_edges.map(|(_, field)| field.source_size).fold(0.0, f64::max)),
+            edge_source: greatest(&|key, field| if is_on_edge(lattice, key) { field.source_size } else { 0.0 }),
             moments: moments.into_iter().map(|sizes| coherent_moments(comm, program, sizes)).collect(),
             leaves,
         }
@@ -137,6 +144,10 @@ impl FieldEstimate {
     }
 }
 
+pub fn is_on_edge(lattice: &Lattice, leaf: Key) -> bool {
+    edge_distance(lattice, leaf, &[0.5; 3]) < 1.0
+}
+
 /// How far a point of a leaf's unit box is from the line of an edge between faces that are not periodic, or from a corner in 2D, in the leaf's sides.
 fn edge_distance(lattice: &Lattice, leaf: Key, point: &Point) -> f64 {
     let position = lattice.position_in(leaf, point);
@@ -175,20 +186,24 @@ fn largest_moments(coefficients: Coefficients) -> Vec<[f64; 3]> {
     let (program, boxes) = (coefficients.program, &coefficients.program.boxes);
     let mut weights = vec![0.0; program.inputs.stride()];
     program.inputs.modes.iter().for_each(|mode| weights[mode.slot] = LEAF_DECAY.powi(-(mode.degree() as i32)));
-    let sizes = |&key: &Key| {
+    let sizes = |key: Key| {
         let series = coefficients.moments_of(key).1.iter();
         let weighted = series.clone().zip(weights.iter().cycle()).map(|(moment, weight)| moment * weight);
         let is_own = program.tree.find(key).is_some_and(|leaves| boxes.leaves.contains(&leaves.start));
-        let weight = if is_own { copies(&program.tree.lattice, key).sqrt() } else { 0.0 };
-        (key.depth, weight, [norm(series.copied()), if boxes.moments.has(key) { norm(weighted) } else { 0.0 }])
+        let (plain, weight) =
+            (norm(series.copied()), if is_own { copies(&program.tree.lattice, key).sqrt() } else { 0.0 });
+        [plain, if boxes.moments.has(key) { norm(weighted) } else { 0.0 }, weight * plain]
     };
-    let mut largest = vec![[0.0f64; 3]; program.tree.depth() as usize + 1];
-    for (depth, weight, sizes) in
-        boxes.moments.keys.par_iter().chain(&boxes.parents.keys).map(sizes).collect::<Vec<_>>()
-    {
-        let [plain, weighted, total] = &mut largest[depth as usize];
-        (*plain, *weighted) = (plain.max(sizes[0]), weighted.max(sizes[1]));
-        *total = total.hypot(weight * sizes[0]);
-    }
-    largest
+    let by_depth = |all: &mut dyn Iterator<Item = (usize, [f64; 3])>| {
+        let mut largest = vec![[0.0f64; 3]; program.tree.depth() as usize + 1];
+        for (depth, sizes) in all {
+            let [plain, weighted, total] = largest[depth];
+            largest[depth] = [plain.max(sizes[0]), weighted.max(sizes[1]), total.hypot(sizes[2])];
+        }
+        largest
+    };
+    let chunks = boxes.moments.keys.par_chunks(BOXES_AT_ONCE).chain(boxes.parents.keys.par_chunks(BOXES_AT_ONCE));
+    let parts: Vec<_> =
+        chunks.map(|keys| by_depth(&mut keys.iter().map(|&key| (key.depth as usize, sizes(key))))).collect();
+    by_depth(&mut parts.into_iter().flat_map(|part| part.into_iter().enumerate()))
 }

@@ -32,7 +32,7 @@ impl<'a> Focus<'a> {
             true => local.lower[axis] + domain.wrap(axis, point[axis]),
             false => plain[axis],
         });
-        Region { dim: domain.dim, lower: point, upper: point }
+        Region::at(domain.dim, point)
     }
 
     fn find(&self) -> BoxTree {

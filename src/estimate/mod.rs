@@ -20,4 +20,4 @@ pub use probes::Probes;
 pub use sampler::{Allowance, LeafSource, Sampler, Sensitivity};
 pub use solved::Solved;
 pub use source::{SOURCE_SHARE, SourceEstimate};
-pub use targets::TARGETS_AT_ONCE;
+pub use targets::{CROWD, TARGETS_AT_ONCE};

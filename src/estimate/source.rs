@@ -11,8 +11,10 @@ use crate::machine::Machine;
 use crate::operator::{NodeMap, Operator};
 use crate::source::{Irregularity, Source};
 use crate::tree::{Key, Kind, Partition, Tree, sums_over_ancestors};
+use rayon::ThreadPool;
 use rayon::prelude::*;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// A leaf is split when its estimated error passes this share of the tolerance.
 pub const SOURCE_SHARE: f64 = 0.3;
@@ -34,6 +36,9 @@ const CUT_ENERGY: f64 = 1e-5;
 /// The most leaves that a rank samples before they go to their owners.
 const LEAVES_AT_ONCE: usize = 1 << 15;
 
+/// The sampling is cut into at least so many tasks for each thread.
+const PIECES_PER_THREAD: usize = 64;
+
 #[derive(Default)]
 pub struct SourceEstimate {
     /// The rank's own, in a tree of so many.
@@ -43,6 +48,8 @@ pub struct SourceEstimate {
     irregularities: [bool; 2],
     /// Whether a smooth source, like a rough one, need be resolved near the targets alone.
     is_relaxed: bool,
+    /// The rank's, once it has leaves.
+    threads: Option<Arc<ThreadPool>>,
 }
 
 impl SourceEstimate {
@@ -54,9 +61,10 @@ impl SourceEstimate {
         own: Range<usize>,
         source: &dyn Source,
     ) -> Result<Self> {
-        let (own, sampler) = (tree.leaves(own).into_iter().map(Held::unsampled), Sampler::for_scheme(source, scheme));
-        let leaves = sample(machine, tree, &sampler, own.collect(), |_| Allowance::default())?;
-        let mut estimate = Self { leaves, tree_leaves: tree.leaf_count(), ..Self::default() };
+        let (mut leaves, sampler) = (unsampled(machine, tree, own), Sampler::for_scheme(source, scheme));
+        sample(machine, tree, &sampler, &mut leaves, |_| Some(Allowance::default()))?;
+        let threads = Some(machine.pool.clone());
+        let mut estimate = Self { leaves, tree_leaves: tree.leaf_count(), threads, ..Self::default() };
         estimate.find_irregularities(&machine.comm);
         Ok(estimate)
     }
@@ -80,39 +88,49 @@ impl SourceEstimate {
         };
         let negligible = Vec::from_iter(sensitivities(tree, scheme.order, source, demands).iter().map(negligible_at));
         let (comm, owner) = (&machine.comm, |_, key| partition.owner(tree.range(key).start));
+        self.threads = Some(machine.pool.clone());
         if std::mem::replace(&mut self.tree_leaves, tree.leaf_count()) != tree.leaf_count() {
             self.leaves.retain(|leaf| tree.kind(leaf.key) == Kind::Leaf);
             let known = deliver(comm, std::mem::take(&mut self.leaves), owner);
-            self.leaves = tree.leaves(partition.range(comm.rank())).into_iter().map(Held::unsampled).collect();
+            self.leaves = unsampled(machine, tree, partition.range(comm.rank()));
             self.replace(known);
         }
-        let is_due = |Held { key, record, is_sampled, .. }: &&Held| {
-            tree.lattice.is_inner(*key) && (!is_sampled || record.negligible > negligible[key.depth as usize][0])
-        };
-        let due = Vec::from_iter(self.leaves.iter().filter(is_due).map(|leaf| leaf.key));
-        // New leaves gather on a few ranks, so they are dealt out for the sampling.
-        let (own, count) = comm.range_of(due.len());
-        let dealt =
-            Partition::evenly(count, &Vec::from_iter(machine.records.iter().map(|record| record.threads as f64)));
         let (sampler, integrates_smooth) = (Sampler::for_scheme(source, scheme), self.is_relaxed);
-        let allowance = |leaf: Key| {
-            let [alone, coherent] = negligible[leaf.depth as usize].map(|size| size / SEARCH_MARGIN);
-            Allowance { alone, coherent, integrates_smooth }
+        let allowance_if_due = |Held { key, record, is_sampled, .. }: &Held| {
+            let negligible = negligible[key.depth as usize];
+            let [alone, coherent] = negligible.map(|size| size / SEARCH_MARGIN);
+            let is_due = tree.lattice.is_inner(*key) && (!is_sampled || record.negligible > negligible[0]);
+            is_due.then_some(Allowance { alone, coherent, integrates_smooth })
         };
-        // In rounds, so that few leaves are on their way at once.
-        let rounds =
-            (0..comm.size()).map(|rank| dealt.range(rank).len().div_ceil(LEAVES_AT_ONCE)).max().unwrap_or_default();
-        for round in 0..rounds {
-            let numbered = own.clone().zip(&due).map(|(number, &key)| (dealt.owner(number), number, key));
-            let (ranks, leaves): (Vec<_>, Vec<_>) = numbered
-                .filter(|&(rank, number, _)| (number - dealt.range(rank).start) / LEAVES_AT_ONCE == round)
-                .map(|(rank, _, key)| (rank, Held::unsampled(key)))
-                .unzip();
-            let sampled = sample(machine, tree, &sampler, deliver(comm, leaves, |place, _| ranks[place]), allowance)?;
-            self.replace(deliver(comm, sampled, owner));
+        if comm.size() == 1 {
+            sample(machine, tree, &sampler, &mut self.leaves, allowance_if_due)?;
+        } else {
+            let due =
+                Vec::from_iter(self.leaves.iter().filter(|leaf| allowance_if_due(leaf).is_some()).map(|leaf| leaf.key));
+            for (ranks, leaves) in rounds(machine, &due) {
+                let mut leaves = deliver(comm, leaves, |place, _| ranks[place]);
+                sample(machine, tree, &sampler, &mut leaves, allowance_if_due)?;
+                self.replace(deliver(comm, leaves, owner));
+            }
         }
         self.find_irregularities(comm);
         Ok(())
+    }
+
+    fn on_threads<R: Send>(&self, work: impl FnOnce(&[Held]) -> R + Send) -> Option<R> {
+        self.threads.as_ref().map(|threads| threads.install(|| work(&self.leaves)))
+    }
+
+    /// Something of each own leaf.
+    fn each<T: Send>(&self, of: impl Fn(Key, &LeafSource) -> T + Sync) -> Vec<T> {
+        self.on_threads(|leaves| leaves.par_iter().map(|leaf| of(leaf.key, &leaf.record)).collect()).unwrap_or_default()
+    }
+
+    /// The greatest of that, or else zero.
+    pub fn greatest(&self, of: impl Fn(Key, &LeafSource) -> f64 + Sync) -> f64 {
+        let greatest =
+            |leaves: &[Held]| leaves.par_iter().map(|leaf| of(leaf.key, &leaf.record)).reduce(|| 0.0, f64::max);
+        self.on_threads(greatest).unwrap_or_default()
     }
 
     /// Takes in newer records of some own leaves, in Morton order.
@@ -126,7 +144,7 @@ impl SourceEstimate {
     }
 
     fn find_irregularities(&mut self, comm: &Comm) {
-        let has = |kind| comm.any(self.leaves.iter().any(|leaf| leaf.record.irregularity() == kind));
+        let has = |kind| comm.any(self.greatest(|_, leaf| f64::from(leaf.irregularity() == kind)) > 0.0);
         self.irregularities = [Irregularity::Singular, Irregularity::Cut].map(has);
     }
 
@@ -181,8 +199,7 @@ impl SourceEstimate {
         fill: impl Fn(&NodeMap, &mut S, usize, &mut [f64]) -> Result<()> + Sync + Send,
     ) -> Result<()> {
         let (tree, sampler) = (operator.program.tree.clone(), Sampler::for_scheme(source, &operator.program.scheme));
-        let floor =
-            NEGLIGIBLE * operator.machine().comm.max(self.records().map(|(_, leaf)| leaf.size).fold(0.0, f64::max));
+        let floor = NEGLIGIBLE * operator.machine().comm.max(self.greatest(|_, leaf| leaf.size));
         let slots = operator.inner.clone();
         operator.apply_to_series(
             |map| (scratch(map), None),
@@ -213,11 +230,10 @@ impl SourceEstimate {
     /// Each own leaf's error as an excess.
     pub fn excesses(&self, tree: &Tree, order: usize, source: &dyn Source, demands: &[Demand]) -> Vec<(Key, f64)> {
         let sensitivities = sensitivities(tree, order, source, demands);
-        let excess = |(leaf, record): (Key, _)| {
+        self.each(|leaf, record| {
             let pairs = demands.iter().zip(&sensitivities[leaf.depth as usize]);
             (leaf, pairs.map(|(demand, sensitivity)| demand.excess(sensitivity.error(record))).fold(0.0, f64::max))
-        };
-        self.records().map(excess).collect()
+        })
     }
 
     /// The same, but where the source is rough, or the estimate is relaxed, only what reaches a target counts.
@@ -278,7 +294,7 @@ impl SourceEstimate {
 
     /// Collective. The error that the source's noise may cause, as an excess.
     pub fn noise_excess(&self, comm: &Comm, tree: &Tree, demands: &[Demand]) -> f64 {
-        if !comm.any(self.records().any(|(_, leaf)| leaf.noise != 0.0)) {
+        if comm.max(self.greatest(|_, leaf| leaf.noise)) == 0.0 {
             return 0.0;
         }
         let errors = self.uncancelled_fields(comm, tree, demands, |leaf| leaf.noise);
@@ -300,13 +316,14 @@ impl SourceEstimate {
         demands: &[Demand],
         density: fn(&LeafSource) -> f64,
     ) -> Vec<f64> {
-        let share = |depth: u32| 0.5f64.powi((tree.lattice.dim() as u32 * depth) as i32);
-        let keys = Vec::from_iter(self.records().map(|(leaf, _)| leaf));
-        let masses =
-            sums_over_ancestors(comm, &keys, self.records().map(|(leaf, own)| density(own) * share(leaf.depth)));
-        let means = masses.into_iter().map(|(key, mass)| (key, mass / share(key.depth)));
-        let mut densest = vec![0.0f64; tree.depth() as usize + 1];
-        for (key, mean) in self.records().map(|(leaf, own)| (leaf, density(own))).chain(means) {
+        let shares =
+            Vec::from_iter((0..=tree.depth()).map(|depth| 0.5f64.powi((tree.lattice.dim() as u32 * depth) as i32)));
+        let (keys, densities) = (self.each(|leaf, _| leaf), self.each(|_, own| density(own)));
+        let masses = keys.iter().zip(&densities).map(|(leaf, density)| density * shares[leaf.depth as usize]);
+        let masses = sums_over_ancestors(comm, &keys, masses).into_iter();
+        let (means, mut densest) =
+            (masses.map(|(key, mass)| (key, mass / shares[key.depth as usize])), vec![0.0f64; shares.len()]);
+        for (key, mean) in keys.into_iter().zip(densities).chain(means) {
             densest[key.depth as usize] = densest[key.depth as usize].max(mean);
         }
         let largest = |demand: &Demand| {
@@ -332,20 +349,48 @@ impl SourceEstimate {
     }
 }
 
-/// Collective.
+fn unsampled(machine: &Machine, tree: &Tree, own: Range<usize>) -> Vec<Held> {
+    machine.pool.install(|| tree.leaves_on_threads(own).into_par_iter().map(Held::unsampled).collect())
+}
+
+/// Collective. New leaves gather on a few ranks, so those that are `due` are dealt out for the sampling. This gives the
+/// ones of each round with their ranks, so that few are on their way at once.
+fn rounds(machine: &Machine, due: &[Key]) -> impl Iterator<Item = (Vec<usize>, Vec<Held>)> {
+    let (own, count) = machine.comm.range_of(due.len());
+    let dealt = Partition::evenly(count, &Vec::from_iter(machine.records.iter().map(|record| record.threads as f64)));
+    let rounds = (0..dealt.ranks()).map(|rank| dealt.range(rank).len().div_ceil(LEAVES_AT_ONCE)).max();
+    (0..rounds.unwrap_or_default()).map(move |round| {
+        let for_rank = |rank: usize| {
+            let (first, end) = (dealt.range(rank).start + round * LEAVES_AT_ONCE, dealt.range(rank).end);
+            let numbers = first.max(own.start)..end.min(first + LEAVES_AT_ONCE).min(own.end);
+            numbers.map(move |number| (rank, number))
+        };
+        (0..dealt.ranks())
+            .flat_map(for_rank)
+            .map(|(rank, number)| (rank, Held::unsampled(due[number - own.start])))
+            .unzip()
+    })
+}
+
+/// Collective. Samples those leaves that get an allowance.
 fn sample(
     machine: &Machine,
     tree: &Tree,
     sampler: &Sampler,
-    mut leaves: Vec<Held>,
-    allowance: impl Fn(Key) -> Allowance + Sync,
-) -> Result<Vec<Held>> {
+    leaves: &mut [Held],
+    allowance: impl Fn(&Held) -> Option<Allowance> + Sync,
+) -> Result<()> {
     let failure = |scratch: &mut _, leaf: &mut Held| {
-        let (key, judged) = (leaf.key, sampler.judge(&tree.lattice.cell(leaf.key), allowance(leaf.key), scratch));
+        let (key, allowance) = (leaf.key, allowance(leaf)?);
+        let judged = sampler.judge(&tree.lattice.cell(key), allowance, scratch);
         judged.map(|(record, moments)| *leaf = Held { key, record, is_sampled: true, moments: moments.into() }).err()
     };
-    let first = || leaves.par_iter_mut().map_init(|| sampler.scratch(), failure).find_map_first(|error| error);
-    machine.comm.agree(machine.pool.install(first).map_or(Ok(leaves), Err))
+    // Those that are due may lie together, and must not all fall to one thread.
+    let most = leaves.len().div_ceil(PIECES_PER_THREAD * machine.threads).max(1);
+    let first = || {
+        leaves.par_iter_mut().with_max_len(most).map_init(|| sampler.scratch(), failure).find_map_first(|error| error)
+    };
+    machine.comm.agree(machine.pool.install(first).map_or(Ok(()), Err))
 }
 
 /// For each depth and demand.

@@ -1,5 +1,6 @@
 //! Fields at targets: from a leaf's polynomial where that is good enough, else by integration.
 
+use super::field::is_on_edge;
 use super::{Demand, FieldEstimate, Solved};
 use crate::fmm::{Direct, LongRange, Program, add_exterior};
 use crate::math::lanes::LANES;
@@ -16,7 +17,7 @@ pub const POINT_SHARE: f64 = 0.4;
 const LEAST_JUDGED_ORDER: usize = 4;
 
 /// Integrating at this many points costs about as much as the leaves that a split adds.
-const CROWD: usize = 24;
+pub const CROWD: usize = 24;
 
 /// The most targets, of all ranks together, that are evaluated at a time.
 pub const TARGETS_AT_ONCE: usize = 1 << 20;
@@ -56,23 +57,28 @@ impl Judge<'_> {
         beyond(1.0 / order) * if demand.is_gradient() { beyond(1.0 / (order * order)) } else { 1.0 }
     }
 
+    /// The own leaves whose polynomials will do at any point, if there are more `points` to judge than leaves.
+    /// Away from the box's edges the error is worst at the corners.
+    fn settled(&self, points: usize) -> Vec<bool> {
+        let (lattice, own) = (&self.program.tree.lattice, self.program.own_leaves());
+        let is_settled = |slot: usize| !is_on_edge(lattice, own[slot]) && self.is_resolved(slot, &[0.0; 3]);
+        (0..if points > own.len() { own.len() } else { 0 }).into_par_iter().map(is_settled).collect()
+    }
+
     /// For a position in the tree, if it is in an own leaf: that leaf's slot, and whether its polynomial will do there.
-    fn place(&self, position: &Point) -> Option<Option<(usize, bool)>> {
+    fn place(&self, position: &Point, settled: &[bool]) -> Option<Option<(usize, bool)>> {
         let Program { tree, boxes, .. } = self.program;
         let slot = tree.leaf_over(tree.lattice.locate(position)?).wrapping_sub(boxes.leaves.start);
-        Some(
-            boxes
-                .own_leaves()
-                .get(slot)
-                .map(|&leaf| (slot, self.is_resolved(slot, &tree.lattice.within(leaf, position)))),
-        )
+        let is_resolved =
+            |leaf| settled.get(slot) == Some(&true) || self.is_resolved(slot, &tree.lattice.within(leaf, position));
+        Some(boxes.own_leaves().get(slot).map(|&leaf| (slot, is_resolved(leaf))))
     }
 
     /// What this rank adds to the results. The points of one leaf go together, since they share its coefficients.
     fn own_part(&self, direct: &Direct, points: &[Point]) -> Vec<f64> {
         let (Program { tree, boxes, .. }, size) = (self.program, direct.size());
-        let position = |index: usize| tree.lattice.position(&points[index]);
-        let own_place = |index| match self.place(&position(index)) {
+        let settled = self.settled(points.len());
+        let own_place = |index: usize| match self.place(&tree.lattice.position(&points[index]), &settled) {
             Some(own) => own.map(|(leaf, resolved)| (Some((leaf as u32, resolved)), index)),
             None => Some((None, index)),
         };
@@ -82,7 +88,9 @@ impl Judge<'_> {
             run.chunks(run[0].0.map_or(run.len(), |(_, resolved)| if resolved { 64 * LANES } else { LANES }))
         });
         let evaluate = |task: &&[(Option<(u32, bool)>, usize)]| {
-            let positions = Vec::from_iter(task.iter().map(|&(_, index)| position(index)));
+            // With nothing between them, the scattered loads overlap.
+            let mut positions = Vec::from_iter(task.iter().map(|&(_, index)| points[index]));
+            positions.iter_mut().for_each(|point| *point = tree.lattice.position(point));
             let mut values = vec![0.0; task.len() * size];
             match task[0].0 {
                 Some((leaf, true)) => direct.interpolate(boxes.own_leaves()[leaf as usize], &positions, &mut values),
@@ -160,25 +168,28 @@ impl Solved {
         owners.iter().filter_map(next).flatten().copied().collect()
     }
 
-    /// Collective. The own leaves with so many targets to integrate at that splitting them is cheaper.
-    pub fn crowded_leaves(&self, targets: &[&dyn TargetPoints]) -> Vec<Key> {
+    /// Collective. The own leaves with more than `few` targets to integrate at, if the crowds are worth another pass.
+    pub fn crowded_leaves(&self, targets: &[&dyn TargetPoints], few: usize) -> Vec<Key> {
         let (judge, program, machine) = (self.judge(), &self.operator.program, self.operator.machine());
         let (own, worth_a_pass) = (program.own_leaves(), (program.tree.leaf_count() / 2).max(4 * CROWD));
         let count: usize = targets.iter().map(|set| set.count()).sum();
         if count < worth_a_pass {
             return Vec::new();
         }
-        let mut hard = vec![0; own.len()];
+        let (mut hard, settled) = (vec![0; own.len()], machine.pool.install(|| judge.settled(count)));
         for set in targets.iter().filter(|_| (0..own.len()).any(|leaf| !judge.is_resolved(leaf, &[0.0; 3]))) {
             let unresolved = |index| {
-                judge.place(&program.tree.lattice.position(&set.point(index)))?.filter(|(_, resolved)| !resolved)
+                judge
+                    .place(&program.tree.lattice.position(&set.point(index)), &settled)?
+                    .filter(|(_, resolved)| !resolved)
             };
             let found: Vec<_> =
                 machine.pool.install(|| (0..set.count()).into_par_iter().filter_map(unresolved).collect());
             found.into_iter().for_each(|(leaf, _)| hard[leaf] += 1);
         }
-        let (crowded, counts): (Vec<Key>, Vec<usize>) =
-            own.iter().copied().zip(hard).filter(|(_, count)| *count > CROWD).unzip();
-        if machine.comm.range_of(counts.into_iter().sum()).1 < worth_a_pass { Vec::new() } else { crowded }
+        if machine.comm.range_of(hard.iter().filter(|count| **count > CROWD).sum()).1 < worth_a_pass {
+            return Vec::new();
+        }
+        own.iter().zip(hard).filter(|(_, count)| *count > few).map(|(leaf, _)| *leaf).collect()
     }
 }

@@ -3,7 +3,7 @@
 //! One product makes a family's expansions for all its neighbours. So its owner makes them, before the
 //! exchange, and another rank needs neither the family's moments nor that product.
 
-use super::boxes::Slots;
+use super::slots::Slots;
 use crate::kernel::Part;
 use crate::tree::{Key, Kind, Partition, Tree, stencil};
 use rustc_hash::FxHashMap;

@@ -1,14 +1,16 @@
 //! M2L between single boxes, over the interaction list (V list), by a plain table.
 
-use super::boxes::Slots;
+use super::columns::Columns;
 use super::levels::Level;
-use super::steps::{Builder, Column, Route};
+use super::slots::Slots;
+use super::steps::{Builder, Route};
 use crate::engine::{Direction, NONE, Pool};
 use crate::tables::{Bases, Permutation};
 use crate::tree::{Key, Kind};
+use rayon::prelude::*;
 
 /// The parts of columns whose sources are all leaves, and the others.
-type ByDepth = [Vec<Column>; 2];
+type ByDepth = [Columns; 2];
 
 impl Builder<'_> {
     /// From the multipoles of `sources` to the compressed locals of `targets`, one permutation at a time.
@@ -41,61 +43,56 @@ impl Builder<'_> {
 
     /// Real boxes gather. An offset needs the whole table only if one of its mirror images is a parent.
     fn gathers(&self, level: &Level, permutation: &Permutation, sources: &Slots, targets: &Slots) -> ByDepth {
-        let is_parent =
-            Vec::from_iter(sources.keys.iter().map(|key| self.tree.kind(key.unmirrored().0) == Kind::Parent));
-        let real = targets.keys.iter().filter(|&&key| self.tree.kind(key) != Kind::Absent);
-        let columns = real.filter_map(|&key| {
-            self.far_column(permutation, key, targets.of(key), Direction::Gather, |key| sources.of(key))
+        let is_parent = |key: &Key| self.tree.kind(key.unmirrored().0) == Kind::Parent;
+        let is_parent: Vec<bool> = sources.keys.par_iter().map(is_parent).collect();
+        let columns = Columns::of(&targets.keys, permutation.stencil.len(), |&key, stencil| {
+            if self.tree.kind(key) != Kind::Absent {
+                self.fill_far_stencil(stencil, permutation, key, Direction::Gather, |key| sources.of(key));
+            }
+            (targets.of(key), self.levels.far[&key.depth].scale)
         });
         let table = level.bundle.couplings[0].plain.as_ref().expect("the table is plain").only(&permutation.offsets);
-        let mut gathers = ByDepth::default();
-        for column in columns {
-            let mut parts = [column.clone(), column];
-            for images in table.images() {
-                let is_deep =
-                    parts[0].stencil[images.clone()].iter().any(|&slot| slot != NONE && is_parent[slot as usize]);
-                parts[usize::from(!is_deep)].stencil[images].fill(NONE);
-            }
-            gathers
-                .iter_mut()
-                .zip(parts)
-                .for_each(|(columns, part)| columns.extend(Some(part).filter(Column::is_needed)));
-        }
-        gathers
+        let is_deep = |slots: &[u32]| slots.iter().any(|&slot| slot != NONE && is_parent[slot as usize]);
+        [false, true].map(|deep| {
+            columns.derive(0..columns.len(), columns.reach, |(single, whole), part| {
+                for images in table.images().filter(|images| is_deep(&whole[images.clone()]) == deep) {
+                    part[images.clone()].copy_from_slice(&whole[images]);
+                }
+                single
+            })
+        })
     }
 
     /// Real boxes scatter to the virtual ones.
     fn scatters(&self, permutation: &Permutation, sources: &Slots, targets: &Slots) -> ByDepth {
         let Self { tree, boxes, .. } = *self;
-        let mut scatters = ByDepth::default();
         let virtuals = boxes.leaves.len() as u32..boxes.near_targets(tree.lattice.dim()) as u32;
         let target = |key| if virtuals.contains(&boxes.targets.of(key)) { targets.of(key) } else { NONE };
         let is_fine = |key: &&Key| boxes.fine_families.binary_search(&key.unmirrored().0.parent()).is_ok();
-        for &key in sources.keys.iter().filter(is_fine) {
-            let column = self.far_column(permutation, key, sources.of(key), Direction::Scatter, target);
-            scatters[usize::from(tree.kind(key.unmirrored().0) == Kind::Parent)].extend(column);
-        }
-        scatters
+        let fine = sources.keys.par_iter().filter(is_fine);
+        let (deep, others): (Vec<Key>, Vec<Key>) = fine.partition(|key| tree.kind(key.unmirrored().0) == Kind::Parent);
+        [others, deep].map(|keys| {
+            Columns::of(keys, permutation.stencil.len(), |key, stencil| {
+                self.fill_far_stencil(stencil, permutation, key, Direction::Scatter, target);
+                (sources.of(key), self.levels.far[&key.depth].scale)
+            })
+        })
     }
 
-    /// Between a box and those in a permutation's stencil whose parents touch its own.
-    fn far_column(
+    /// With those of a permutation's stencil whose parents touch the box's own.
+    fn fill_far_stencil(
         &self,
+        stencil: &mut [u32],
         permutation: &Permutation,
         key: Key,
-        single: u32,
         direction: Direction,
         slot: impl Fn(Key) -> u32,
-    ) -> Option<Column> {
-        let (sign, level) = (if direction == Direction::Gather { 1 } else { -1 }, &self.levels.far[&key.depth]);
-        let mut column = self.stencil_column(key, single, &permutation.stencil, direction, level, slot)?;
-        let (key, mirror) = key.unmirrored();
-        for (slot, offset) in
-            column.stencil.iter_mut().zip(permutation.stencil.iter().map(|&offset| mirror.offset(offset)))
-        {
+    ) {
+        self.fill_stencil(stencil, key, &permutation.stencil, direction, slot);
+        let (sign, (key, mirror)) = (if direction == Direction::Gather { 1 } else { -1 }, key.unmirrored());
+        for (slot, offset) in stencil.iter_mut().zip(permutation.stencil.iter().map(|&offset| mirror.offset(offset))) {
             let parents_touch = (0..3).all(|axis| (-2..4).contains(&((key.at[axis] & 1) as i64 + sign * offset[axis])));
             *slot = if parents_touch { *slot } else { NONE };
         }
-        Some(column).filter(Column::is_needed)
     }
 }

@@ -4,51 +4,12 @@
 //! interaction is then between boxes of one size, and needs only that size's tables.
 
 use super::border::Border;
-use crate::engine::NONE;
+use super::slots::{Slots, joined};
 use crate::tree::{Key, Kind, Partition, Tree, ancestors, stencil};
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
-use std::ops::Range;
-
-/// Boxes numbered in the order that they were added.
-#[derive(Default)]
-pub struct Slots {
-    pub keys: Vec<Key>,
-    /// By family, so that neighbours share an entry, which stays in the cache.
-    index: FxHashMap<Key, [u32; 8]>,
-}
-
-/// A name for a box's family, and its place there.
-fn in_family(key: Key) -> (Key, usize) {
-    (Key { at: key.at.map(|at| at >> 1), ..key }, key.morton_digit(0) as usize)
-}
-
-impl Slots {
-    pub fn extend(&mut self, keys: impl IntoIterator<Item = Key>) {
-        for key in keys {
-            let (family, place) = in_family(key);
-            let slot = &mut self.index.entry(family).or_insert([NONE; 8])[place];
-            if *slot == NONE {
-                *slot = self.keys.len() as u32;
-                self.keys.push(key);
-            }
-        }
-    }
-
-    pub fn of(&self, key: Key) -> u32 {
-        let (family, place) = in_family(key);
-        self.index.get(&family).map_or(NONE, |slots| slots[place])
-    }
-
-    pub fn has(&self, key: Key) -> bool {
-        self.of(key) != NONE
-    }
-
-    pub fn len(&self) -> usize {
-        self.keys.len()
-    }
-}
+use std::ops::{Range, RangeInclusive};
 
 pub struct Boxes {
     /// The rank's leaves.
@@ -82,11 +43,10 @@ pub struct Boxes {
 }
 
 /// Each once.
-fn sorted(keys: impl IntoIterator<Item = Key>) -> Vec<Key> {
-    let mut distinct = Slots::default();
-    distinct.extend(keys);
-    distinct.keys.par_sort_unstable();
-    distinct.keys
+fn sorted(mut keys: Vec<Key>) -> Vec<Key> {
+    keys.par_sort();
+    keys.dedup();
+    keys
 }
 
 /// The depths at which boxes have further tasks.
@@ -107,10 +67,13 @@ impl Boxes {
         let (dim, offsets) = (lattice.dim(), stencil(lattice.dim()));
         let neighbours = |key: Key| offsets[1..].iter().filter_map(move |&offset| lattice.neighbour(key, offset));
         let children = |key: Key| key.children(dim).filter(|&child| lattice.holds(child));
-        let own_leaves = tree.leaves(leaves.clone());
-        let ancestors = ancestors(&own_leaves);
+        let own_leaves = tree.leaves_on_threads(leaves.clone());
+        let ancestors = Slots::of_distinct(ancestors(&own_leaves));
+        let (is_ancestor, ancestors) = (|key| ancestors.has(key), &ancestors.keys);
         let is_own = |key: &Key| partition.sole_owner(tree.range(*key)) == Some(rank);
-        let (own_parents, shared_parents): (Vec<Key>, Vec<Key>) = ancestors.par_iter().partition(|key| is_own(key));
+        let shared_parents: Vec<Key> = ancestors.par_iter().copied().filter(|key| !is_own(key)).collect();
+        let mut own_parents = joined(&[ancestors]);
+        own_parents.retain(|key| !shared_parents.contains(key));
 
         let mut needed = FxHashSet::from_iter(shared_parents.iter().copied());
         let finer = |&leaf: &Key| {
@@ -120,23 +83,29 @@ impl Boxes {
         let (coarse_targets, fine_families): (Vec<Key>, Vec<Key>) = coarse.flat_map_iter(finer).unzip();
         let [coarse_targets, fine_families] = [coarse_targets, fine_families].map(sorted);
         // A leaf's neighbours are its siblings, or children of its parent's neighbours.
-        let mut source_families =
-            sorted(ancestors.iter().flat_map(|&parent| neighbours(parent)).chain(fine_families.iter().copied()));
+        // Ancestors that touch name themselves, and not each other, so that few come more than once.
+        let touched = |&parent: &Key| {
+            let others = neighbours(parent).filter(|&other| !is_ancestor(other));
+            neighbours(parent).any(is_ancestor).then_some(parent).into_iter().chain(others)
+        };
+        let touched = ancestors.par_iter().flat_map_iter(touched);
+        let mut source_families = sorted(touched.chain(fine_families.par_iter().copied()).collect());
         source_families.retain(|&family| !far_only || tree.kind(family) == Kind::Parent);
-        let roots = own_leaves.iter().filter(|leaf| leaf.depth == lattice.root_depth);
-        let uncut = ancestors.iter().chain(&own_leaves).filter(|key| Some(key.depth) == depths.uncut);
-        needed.extend(roots.chain(uncut).flat_map(|&key| neighbours(key)));
+        let roots = own_leaves.par_iter().filter(|leaf| leaf.depth == lattice.root_depth);
+        let uncut = ancestors.par_iter().chain(&own_leaves).filter(|key| Some(key.depth) == depths.uncut);
+        needed.extend(roots.chain(uncut).collect::<Vec<_>>().into_iter().flat_map(|&key| neighbours(key)));
         let has_directional = |key: &&Key| depths.directional.contains(&key.depth) && tree.kind(**key) == Kind::Parent;
         let directional =
-            source_families.iter().chain(&ancestors).filter(|key| partition.ranks() > 1 && has_directional(key));
-        let border = Border::new(tree, partition, rank, sorted(directional.copied()), far_only);
+            source_families.iter().chain(ancestors).filter(|key| partition.ranks() > 1 && has_directional(key));
+        let border = Border::new(tree, partition, rank, sorted(directional.copied().collect()), far_only);
         source_families.retain(|&family| !border.families.has(family));
         // The near field still needs the border's leaves that touch an own one.
         let is_own_leaf = |key: Key| tree.kind(key) == Kind::Leaf && leaves.contains(&tree.range(key).start);
         let border_children = border.families.keys.iter().flat_map(|&family| children(family));
         needed.extend(border_children.filter(|&key| tree.kind(key) == Kind::Leaf && neighbours(key).any(is_own_leaf)));
-        let coarse_sources = source_families.iter().copied().filter(|&key| tree.kind(key) == Kind::Leaf);
-        let (own, others): (Vec<_>, _) = coarse_sources.partition(|&leaf| leaves.contains(&tree.range(leaf).start));
+        let coarse_sources = source_families.par_iter().copied().filter(|&key| tree.kind(key) == Kind::Leaf);
+        let (own, others): (Vec<_>, Vec<_>) =
+            coarse_sources.partition(|&leaf| leaves.contains(&tree.range(leaf).start));
         let coarse_sources = [own, others];
         let foreign = source_families.par_iter().chain(&fine_families).copied().filter(|family| !is_own(family));
         for family in foreign.collect::<Vec<_>>() {
@@ -161,18 +130,21 @@ impl Boxes {
             ghosts.into_iter().partition(|&(_, key)| tree.kind(key) == Kind::Leaf);
         shared.sort_unstable_by_key(|&key| (Reverse(key.depth), key));
 
-        let [mut moments, mut targets, mut locals] = <[Slots; 3]>::default();
-        let [own, others] = coarse_sources.each_ref().map(|leaves| leaves.iter().flat_map(|leaf| leaf.children(dim)));
-        moments.extend(own_leaves.iter().copied().chain(own));
-        let first_ghost = moments.len();
-        moments.extend(ghost_leaves.iter().map(|&(_, key)| key).chain(others));
-        let mut parents = Slots::default();
-        parents.extend(ghost_parents.iter().map(|(_, key)| key).chain(&own_parents).chain(&shared).copied());
-        targets.extend(own_leaves.iter().copied());
-        targets.extend(coarse_targets.iter().flat_map(|leaf| leaf.children(dim)));
-        locals.extend(own_parents.iter().copied().chain(shared_parents));
-        targets.extend(locals.keys.iter().copied());
-        locals.extend(own_leaves.iter().copied().filter(|leaf| Some(leaf.depth) == depths.series));
+        let virtuals = |leaves: &[Key]| Vec::from_iter(leaves.iter().flat_map(|leaf| leaf.children(dim)));
+        let keys = |ghosts: &[(usize, Key)]| Vec::from_iter(ghosts.iter().map(|&(_, key)| key));
+        let [own, others] = coarse_sources.each_ref().map(|leaves| virtuals(leaves));
+        let first_ghost = own_leaves.len() + own.len();
+        let with_series: Vec<Key> =
+            own_leaves.par_iter().copied().filter(|leaf| Some(leaf.depth) == depths.series).collect();
+        let lists: [&[&[Key]]; 4] = [
+            &[&own_leaves, &own, &keys(&ghost_leaves), &others],
+            &[&keys(&ghost_parents), &own_parents, &shared],
+            &[&own_leaves, &virtuals(&coarse_targets), &own_parents, &shared_parents],
+            &[&own_parents, &shared_parents, &with_series],
+        ];
+        let mut all = <[Slots; 4]>::default();
+        all.par_iter_mut().zip(lists).for_each(|(slots, lists)| *slots = Slots::of_distinct(joined(lists)));
+        let [moments, parents, targets, locals] = all;
         Self {
             leaves,
             own_parents,
@@ -205,5 +177,14 @@ impl Boxes {
     /// The ancestors of the own leaves: the own ones, then the shared, each deepest first.
     pub fn ancestors(&self, dim: usize) -> &[Key] {
         &self.targets.keys[self.near_targets(dim)..]
+    }
+
+    /// Those of them that lie at some depths.
+    pub fn ancestors_at(&self, dim: usize, depths: RangeInclusive<u32>) -> Vec<Key> {
+        let (own, shared) = self.ancestors(dim).split_at(self.own_parents.len());
+        joined(&[own, shared].map(|keys| {
+            &keys[keys.partition_point(|key| key.depth > *depths.end())
+                ..keys.partition_point(|key| key.depth >= *depths.start())]
+        }))
     }
 }

@@ -3,10 +3,10 @@
 //! A source applies S to get one short *directional expansion* for each neighbour, as the plane-wave form of
 //! the FMM does for each of its six directions. A target applies R to those that are meant for it, and sums.
 
-use super::steps::{Builder, Column, Route};
+use super::columns::Columns;
+use super::steps::{Builder, Route};
 use crate::engine::{Direction, NONE, Pool, PoolShape, Table};
 use crate::tree::{Key, Mirror, stencil};
-use rayon::prelude::*;
 use std::iter::repeat_n;
 use std::ops::Range;
 
@@ -50,7 +50,7 @@ impl Builder<'_> {
         &mut self,
         kinds: &[Ends],
         waiting: DirectionalPool,
-        mut targets: Vec<Column>,
+        mut targets: Columns,
         divide: usize,
     ) {
         let (DirectionalPool { pool, batch, sent, first_free, key_of }, lengths) =
@@ -70,12 +70,16 @@ impl Builder<'_> {
                 .expect("the stencil is symmetric"),
         };
         // For each source and image, the target that it reaches and the place in that one's stencil.
-        let sources = targets.par_iter().flat_map_iter(|target| &target.stencil).filter(|source| **source != NONE);
-        let mut is_used = vec![false; sources.max().map_or(0, |last| *last as usize + 1)];
-        let (mut reached, mut first_use) = (vec![(NONE, 0u8); is_used.len() * reach], vec![Vec::new(); targets.len()]);
-        for (index, target) in targets.iter_mut().enumerate() {
-            for (image, source) in target.stencil.iter_mut().enumerate().filter(|(_, source)| **source != NONE) {
-                let own = mirrored(mirror(target.single, image), image);
+        let sources = targets.stencils.iter().map(|source| source.wrapping_add(1)).max().unwrap_or_default() as usize;
+        let (mut is_used, mut reached) = (vec![false; sources], vec![(NONE, 0u8); sources * reach]);
+        // The sources in the order of their first use, each with that target.
+        let mut first_uses = Vec::new();
+        for index in 0..targets.len() {
+            let single = targets.singles[index];
+            for (image, source) in
+                targets.stencil_mut(index).iter_mut().enumerate().filter(|(_, source)| **source != NONE)
+            {
+                let own = mirrored(mirror(single, image), image);
                 if lengths[image] == 0 {
                     *source = NONE;
                 } else if let Some(expansion) = sent(*source, own) {
@@ -83,43 +87,53 @@ impl Builder<'_> {
                 } else {
                     reached[*source as usize * reach + own] = (index as u32, image as u8);
                     let is_first = !std::mem::replace(&mut is_used[*source as usize], true);
-                    first_use[index].extend(is_first.then_some(*source));
+                    first_uses.extend(is_first.then_some((*source, index as u32)));
                 }
             }
         }
 
         let (batch, mut free, mut slots) = ((batch / self.live_lanes).max(1), Vec::new(), first_free..);
-        let of_kind = |columns: &[Column], kind: u32| -> Vec<Column> {
-            let own = columns.par_iter().filter(|column| column.single % kinds.len() as u32 == kind);
-            own.map(|column| Column { single: column.single / kinds.len() as u32, ..column.clone() }).collect()
+        let (mut first_uses, kind_count) = (first_uses.into_iter().peekable(), kinds.len() as u32);
+        let of_kind = |columns: &Columns, range: Range<usize>, kind: u32| {
+            columns.derive(range, reach, |(single, stencil), own| {
+                if single % kind_count == kind {
+                    own.copy_from_slice(stencil);
+                }
+                single / kind_count
+            })
         };
         for range in [0..divide, divide..targets.len()].into_iter().flat_map(|part| evenly(part, batch)) {
-            let sender = |&single: &u32| {
+            let mut senders = Columns::new(reach);
+            while let Some((source, _)) = first_uses.next_if(|&(_, target)| (target as usize) < range.end) {
                 let expansion = |&(target, image): &(u32, u8)| {
-                    let expansion = &mut targets.get_mut(target as usize)?.stencil[usize::from(image)];
-                    *expansion = free.pop().or_else(|| slots.next())?;
-                    Some(*expansion)
+                    let slot = (target != NONE).then(|| free.pop().or_else(|| slots.next()))??;
+                    targets.stencil_mut(target as usize)[usize::from(image)] = slot;
+                    Some(slot)
                 };
-                let expansions = reached[single as usize * reach..][..reach].iter().map(expansion);
-                Column { single, stencil: expansions.map(|expansion| expansion.unwrap_or(NONE)).collect(), scale: 1.0 }
-            };
-            let senders: Vec<Column> = first_use[range.clone()].iter().flatten().map(sender).collect();
-            for (kind, &Ends { route: Route { phase, from, .. }, send, .. }) in (0..).zip(kinds) {
-                self.by_offsets(Route::sets(phase, from, pool), send, Direction::Scatter, of_kind(&senders, kind));
+                let expansions = reached[source as usize * reach..][..reach].iter().map(expansion);
+                senders.push(source, expansions.map(|expansion| expansion.unwrap_or(NONE)), 1.0);
             }
-            let receivers = &targets[range];
-            let negated = receivers.iter().filter(|_| lattice.boundary.is_grounded()).flat_map(|target| {
-                let expansions = target.stencil.iter().copied().enumerate();
+            for (kind, &Ends { route: Route { phase, from, .. }, send, .. }) in (0..).zip(kinds) {
+                self.by_offsets(
+                    Route::sets(phase, from, pool),
+                    send,
+                    Direction::Scatter,
+                    of_kind(&senders, 0..senders.len(), kind),
+                );
+            }
+            let negated = range.clone().filter(|_| lattice.boundary.is_grounded()).flat_map(|target| {
+                let (single, expansions) =
+                    (targets.singles[target], targets.stencil(target).iter().copied().enumerate());
                 expansions
-                    .filter(|&(image, slot)| slot != NONE && mirror(target.single, image).negates)
+                    .filter(move |&(image, slot)| slot != NONE && mirror(single, image).negates)
                     .map(|(_, slot)| slot)
             });
             self.flip(kinds[0].route.phase, pool, Mirror { axes: 0, negates: true }, &Vec::from_iter(negated));
             for (kind, &Ends { route, receive, .. }) in (0..).zip(kinds) {
                 let route = Route { from: pool, accumulate: true, ..route };
-                self.by_offsets(route, receive, Direction::Gather, of_kind(receivers, kind));
+                self.by_offsets(route, receive, Direction::Gather, of_kind(&targets, range.clone(), kind));
             }
-            free.extend(receivers.iter().flat_map(|target| &target.stencil).filter(|&&expansion| expansion != NONE));
+            free.extend(targets.stencils_of(range).iter().filter(|&&expansion| expansion != NONE));
         }
         let PoolShape { vectors, stride, .. } = &mut self.shapes[pool];
         *stride = lengths.into_iter().fold(*stride, usize::max);

@@ -2,8 +2,9 @@
 //! that cross the border. Each side lists its parts of a message in the same order.
 
 use super::border::Directional;
-use super::boxes::{Boxes, Slots};
+use super::boxes::Boxes;
 use super::directional::expansion_lengths;
+use super::slots::Slots;
 use super::steps::{Builder, Route};
 use crate::comm::Comm;
 use crate::engine::Pool;

@@ -11,6 +11,7 @@ use crate::tree::Tree;
 use num_complex::Complex64;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 /// The box's proportions and the kernel's parameters are rounded by at most this share of the tables'
@@ -154,15 +155,15 @@ impl Levels {
         self.far.values().map(|level| level.bundle.quality.order).max().unwrap_or_default()
     }
 
-    /// Each distinct table, and the depths that it serves.
-    pub fn distinct(levels: &BTreeMap<u32, Level>) -> Vec<(&Level, Vec<u32>)> {
+    /// Each distinct table, and the range of the depths that it serves.
+    pub fn distinct(levels: &BTreeMap<u32, Level>) -> Vec<(&Level, RangeInclusive<u32>)> {
         let levels: Vec<_> = levels.iter().collect();
         let runs = levels.chunk_by(|a, b| Arc::ptr_eq(&a.1.bundle, &b.1.bundle));
-        runs.map(|run| (run[0].1, run.iter().map(|(depth, _)| **depth).collect())).collect()
+        runs.map(|run| (run[0].1, *run[0].0..=*run[run.len() - 1].0)).collect()
     }
 
     /// The same for the far tables that are not negligible.
-    pub fn with_bases(&self) -> Vec<(&Level, &Bases, Vec<u32>)> {
+    pub fn with_bases(&self) -> Vec<(&Level, &Bases, RangeInclusive<u32>)> {
         let levels = Self::distinct(&self.far).into_iter();
         levels.filter_map(|(level, depths)| Some((level, level.bundle.bases.as_ref()?, depths))).collect()
     }
@@ -174,12 +175,12 @@ impl Levels {
     }
 
     /// Each table's quality, for the provenance.
-    pub fn record(&self, root_depth: u32) -> Vec<Value> {
-        let describe = |field: &'static str, levels| {
+    pub fn record<'a>(&'a self, root_depth: u32) -> Vec<Value> {
+        let describe = |field: &'static str, levels: &'a BTreeMap<u32, Level>| {
             Self::distinct(levels).into_iter().map(move |(Level { bundle, leaf_bound, .. }, depths)| {
                 let mut record = json!({
                     "field": field,
-                    "levels": depths.iter().map(|&depth| i64::from(depth) - i64::from(root_depth)).collect::<Vec<_>>(),
+                    "levels": levels.range(depths).map(|(&depth, _)| i64::from(depth) - i64::from(root_depth)).collect::<Vec<_>>(),
                     "leaf-error-bound": leaf_bound,
                     "cache": if bundle.from_cache { "warm" } else { "cold" },
                 });

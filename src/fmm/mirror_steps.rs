@@ -3,7 +3,7 @@
 //! A factored table needs none: what a box's image sends towards a wall's inner side is what the box itself sends
 //! towards the wall, but for the wall's sign.
 
-use super::boxes::Slots;
+use super::slots::Slots;
 use super::steps::{Builder, Route};
 use crate::engine::{Flip, Operation, Pool};
 use crate::math::layout::{CLASSES, Classes};

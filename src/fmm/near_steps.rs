@@ -1,9 +1,10 @@
 //! The near field (P2P): each leaf gets the field of its colleagues, itself among them.
 
-use super::boxes::Slots;
+use super::columns::Columns;
 use super::directional::{DirectionalPool, Ends};
 use super::levels::Levels;
-use super::steps::{Builder, Column, Route};
+use super::slots::Slots;
+use super::steps::{Builder, Route};
 use crate::engine::{Direction, NONE, Operation, Pool, Step};
 use crate::kernel::Part;
 use crate::tables::{Coupling, Factored};
@@ -24,17 +25,17 @@ impl Builder<'_> {
             NONE => boxes.moments.of(key.unmirrored().0),
             image => boxes.moments.len() as u32 + image,
         };
-        let gather = |builder: &Self, key: Key, offsets: &[[i64; 3]]| {
-            let is_real = is_leaf(key);
-            let source = |other: Key| if is_real || is_leaf(other.unmirrored().0) { slot(other) } else { NONE };
-            builder.stencil_column(
-                key,
-                boxes.targets.of(key),
-                offsets,
-                Direction::Gather,
-                &levels.near[&key.depth],
-                source,
-            )
+        // The columns that need no ghost, and the others.
+        let gathers = |builder: &Self, slots: Vec<usize>, offsets: &[[i64; 3]]| {
+            let mut columns = Columns::of(slots, offsets.len(), |target, stencil| {
+                let (key, is_real) = (targets[target], target < boxes.leaves.len());
+                let source = |other: Key| if is_real || is_leaf(other.unmirrored().0) { slot(other) } else { NONE };
+                builder.fill_stencil(stencil, key, offsets, Direction::Gather, source);
+                (target as u32, levels.near[&key.depth].scale)
+            });
+            let is_here = |&slot: &u32| slot == NONE || (slot as usize) < boxes.first_ghost;
+            let border = columns.split_off_unless(|stencil| stencil.iter().all(is_here));
+            (columns, border)
         };
         self.clear("near", Pool::Totals, boxes.leaves.len()..targets.len());
         // The table with the most targets goes first, and those of them that need no ghost.
@@ -42,43 +43,37 @@ impl Builder<'_> {
         tables.sort_by_cached_key(|(_, depths)| {
             Reverse(targets.iter().filter(|key| depths.contains(&key.depth)).count())
         });
-        let is_interior =
-            |column: &Column| column.stencil.iter().all(|&slot| slot == NONE || (slot as usize) < boxes.first_ghost);
         let couplings = tables.iter().flat_map(|(level, depths)| level.for_leaves.iter().map(move |one| (one, depths)));
         for (&Coupling { part, ref plain, ref factored }, depths) in couplings {
             let route =
                 Route { part, accumulate: part != Part::Real, ..Route::sets("near", Pool::Moments, Pool::Totals) };
             let served = |key: &Key| depths.contains(&key.depth);
+            let served_below =
+                |end: usize| (0..end).into_par_iter().filter(|&slot| served(&targets[slot])).collect::<Vec<_>>();
             if let Some(table) = plain {
-                let (offsets, leaves) = (&offsets[..table.stencil_size()], &targets[..boxes.leaves.len()]);
-                let columns = leaves.par_iter().copied().filter(served).filter_map(|leaf| gather(self, leaf, offsets));
-                let (interior, border): (Vec<_>, Vec<_>) = columns.partition(is_interior);
+                let offsets = &offsets[..table.stencil_size()];
+                let (interior, border) = gathers(self, served_below(boxes.leaves.len()), offsets);
                 self.product(route, table, Direction::Gather, interior);
                 self.product(route, table, Direction::Gather, border);
 
                 let children = boxes.fine_families.iter().flat_map(|family| family.children(dim));
-                let scatter = |leaf: Key| {
-                    let (single, level) = (slot(leaf), &levels.near[&leaf.depth]);
-                    self.stencil_column(leaf, single, offsets, Direction::Scatter, level, virtual_target)
-                };
                 let with_images = |leaf: Key| {
                     let mirrored = tree.lattice.mirrors(leaf).into_iter().map(move |mirror| leaf.mirrored(mirror));
                     std::iter::once(leaf).chain(mirrored.filter(|image| images.has(*image)))
                 };
-                let columns = children
-                    .filter(|key| served(key) && is_leaf(*key))
-                    .flat_map(with_images)
-                    .filter_map(scatter)
-                    .collect();
+                let leaves = Vec::from_iter(children.filter(|key| served(key) && is_leaf(*key)).flat_map(with_images));
+                let columns = Columns::of(leaves, offsets.len(), |leaf, stencil| {
+                    self.fill_stencil(stencil, leaf, offsets, Direction::Scatter, virtual_target);
+                    (slot(leaf), levels.near[&leaf.depth].scale)
+                });
                 self.scatter_and_sum(route, Pool::NearSpill, table, columns);
             }
             if let Some(Factored { send, receive, .. }) = factored {
-                let mut keys: Vec<Key> = targets.iter().copied().filter(served).collect();
-                keys.par_sort();
-                let columns = keys.into_par_iter().filter_map(|key| gather(self, key, &offsets[1..]));
-                let (mut columns, border): (Vec<_>, Vec<_>) = columns.partition(is_interior);
+                let mut slots = served_below(targets.len());
+                slots.par_sort_by_key(|&slot| targets[slot]);
+                let (mut columns, border) = gathers(self, slots, &offsets[1..]);
                 let (ends, interior) = ([Ends { route, send, receive }], columns.len());
-                columns.extend(border);
+                columns.append(border);
                 let waiting = DirectionalPool {
                     pool: Pool::NearDirectional,
                     batch: self.engines.near_batch,

@@ -14,7 +14,7 @@ const COLUMNS_PER_THREAD: usize = 432;
 
 /// A GPU takes a column for so many bytes of its memory, up to a number that fills any.
 const GPU_BYTES_PER_COLUMN: u64 = 4 << 20;
-const MOST_GPU_COLUMNS: usize = 16384;
+const MOST_GPU_COLUMNS: usize = 32768;
 
 const SPILL_PER_THREAD: usize = 1 << 20;
 const MOST_SPILL: usize = 8 << 20;

@@ -2,11 +2,12 @@
 
 use super::Scheme;
 use super::boxes::{Boxes, Depths};
+use super::columns::Columns;
 use super::halo::{Halo, Wanted, length, request_ghosts};
 use super::levels::Levels;
 use super::placement::Engines;
 use super::spectrum::Spectrum;
-use super::steps::{Builder, Column, Route};
+use super::steps::{Builder, Route};
 use crate::Result;
 use crate::engine::{Direction, NONE, Operation, Pool, PoolShape, Pools, Step, Table};
 use crate::kernel::Part;
@@ -208,7 +209,7 @@ pub fn stages(builder: &mut Builder, layouts: [&Layout; 4], wanted: &Wanted) -> 
     let mut close = |stage, builder: &mut Builder| steps.extend(builder.take().into_iter().map(|step| (stage, step)));
     let restrict = |builder: &mut Builder, leaves: &[Key]| {
         let route = Route::sets("upward", Pool::Moments, Pool::Moments);
-        builder.climb(route, Direction::Scatter, [inputs; 2], [&boxes.moments; 2], [leaves]);
+        builder.climb(route, Direction::Scatter, [inputs; 2], [&|key| boxes.moments.of(key); 2], [leaves]);
     };
 
     builder.upward([parent_inputs, inputs], &boxes.own_parents);
@@ -245,7 +246,13 @@ pub fn stages(builder: &mut Builder, layouts: [&Layout; 4], wanted: &Wanted) -> 
     builder.downward([local_outputs, outputs]);
     builder.expand_leaves();
     let route = Route::adds("downward", Pool::Totals, Pool::Totals);
-    builder.climb(route, Direction::Gather, [outputs; 2], [&boxes.targets; 2], [&boxes.coarse_targets[..]]);
+    builder.climb(
+        route,
+        Direction::Gather,
+        [outputs; 2],
+        [&|key| boxes.targets.of(key); 2],
+        [&boxes.coarse_targets[..]],
+    );
     close(Stage::Downward, builder);
     builder.add_directional_messages(&mut halo);
     (steps, halo)
@@ -262,13 +269,14 @@ fn add_constant(builder: &mut Builder, [inputs, parent_inputs]: [&Layout; 2], ou
         false => (Pool::Moments, &boxes.moments, inputs),
     };
     let scale = constant.norm() * builder.tree.lattice.volume(0);
-    let column = Column { single: boxes.locals.of(Key::TOP), stencil: vec![slots.of(Key::TOP)], scale };
+    let mut column = Columns::new(1);
+    column.push(boxes.locals.of(Key::TOP), [slots.of(Key::TOP)], scale);
     for part in [Part::Real, Part::Imaginary].into_iter().filter(|part| part.of(constant) != 0.0) {
         // The mean comes first.
         let entry =
             |row: usize, column: usize| if row + column == 0 { part.of(constant) / constant.norm() } else { 0.0 };
         let table = Table::build(inputs.dim, vec![0], (outputs.classes, inputs.classes), |_| entry);
         let route = Route { part, ..Route::adds("far", pool, Pool::Locals) };
-        builder.product(route, &table, Direction::Gather, [column.clone()]);
+        builder.product(route, &table, Direction::Gather, column.clone());
     }
 }

@@ -1,6 +1,7 @@
 //! Takes back the smooth part of a cut kernel where both the Fourier series and the tables of free space count it.
 
-use super::boxes::Slots;
+use super::columns::Columns;
+use super::slots::Slots;
 use super::steps::{Builder, Route};
 use crate::engine::{Direction, Pool};
 use crate::math::layout::Classes;
@@ -25,11 +26,10 @@ impl Builder<'_> {
         sources.extend(images);
 
         let offsets = stencil(tree.lattice.dim());
-        let columns = at_depth(&boxes.locals).into_iter().filter_map(|key| {
-            self.stencil_column(key, boxes.locals.of(key), &offsets, Direction::Gather, level, |key| sources.of(key))
+        let columns = Columns::of(at_depth(&boxes.locals), offsets.len(), |key, stencil| {
+            self.fill_stencil(stencil, key, &offsets, Direction::Gather, |key| sources.of(key));
+            (boxes.locals.of(key), -level.scale)
         });
-        let mut columns = Vec::from_iter(columns);
-        columns.iter_mut().for_each(|column| column.scale = -column.scale);
         let table = level.bundle.couplings[0].plain.as_ref().expect("the smooth part's table is plain");
         self.product(Route::adds("smooth", Pool::ParentMoments, Pool::Locals), table, Direction::Gather, columns);
     }

@@ -1,33 +1,14 @@
 //! Turns lists of boxes into the engine's steps.
 
 use super::boxes::Boxes;
-use super::levels::{Level, Levels};
+use super::columns::{Columns, is_empty};
+use super::levels::Levels;
 use super::placement::Engines;
 use crate::engine::{Direction, NONE, Operation, Pool, PoolShape, Pools, Product, Step, Sum, Table};
 use crate::kernel::Part;
 use crate::math::layout::Classes;
 use crate::tree::{Key, Tree};
 use std::collections::BTreeMap;
-use std::ops::Range;
-
-/// One column of a product, in slots of boxes.
-#[derive(Clone)]
-pub struct Column {
-    pub single: u32,
-    pub stencil: Vec<u32>,
-    pub scale: f64,
-}
-
-impl Column {
-    /// With only some of its stencil.
-    pub fn part(&self, images: Range<usize>) -> Self {
-        Self { stencil: self.stencil[images].to_vec(), ..*self }
-    }
-
-    pub fn is_needed(&self) -> bool {
-        self.stencil.iter().any(|&slot| slot != NONE)
-    }
-}
 
 /// Where a step reads and writes, and what a profile calls it.
 #[derive(Clone, Copy)]
@@ -88,38 +69,45 @@ impl Builder<'_> {
         (0..self.live_lanes).flat_map(move |lane| slots.iter().map(move |&slot| self.vector(slot, lane)))
     }
 
-    pub fn product(
-        &mut self,
-        route: Route,
-        table: &Table,
-        direction: Direction,
-        columns: impl IntoIterator<Item = Column>,
-    ) {
-        let (singles, stencils, scales) = Default::default();
-        let mut product =
-            Product { table: table.clone(), direction, singles, stencils, scales, accumulate: route.accumulate };
-        for Column { single, stencil, scale } in columns {
-            for from in 0..self.live_lanes {
-                let (to, sign) = route.part.turn(from);
-                let (own, others) = if direction == Direction::Gather { (to, from) } else { (from, to) };
-                product.singles.push(self.vector(single, own));
-                product.stencils.extend(stencil.iter().map(|&slot| self.vector(slot, others)));
-                product.scales.push(sign * scale);
-            }
+    /// The vectors of some columns' singles and of their stencils, with a column for each lane.
+    pub fn in_lanes(&self, columns: Columns) -> (Vec<u32>, Vec<u32>) {
+        let Columns { singles, stencils, .. } = self.through_lanes(columns, Part::Real, Direction::Gather);
+        (singles, stencils)
+    }
+
+    /// From slots to vectors. Each live lane gets a column, to the lane that a part of the kernel takes it to.
+    fn through_lanes(&self, columns: Columns, part: Part, direction: Direction) -> Columns {
+        if self.lanes == 1 && part == Part::Real {
+            return columns;
         }
-        self.push(route, Operation::Product(product));
+        Columns::for_all(0..columns.len() * self.live_lanes, columns.reach, |index, vectors| {
+            let (column, from) = (index / self.live_lanes, index % self.live_lanes);
+            let (to, sign) = part.turn(from);
+            let (own, others) = if direction == Direction::Gather { (to, from) } else { (from, to) };
+            vectors
+                .iter_mut()
+                .zip(columns.stencil(column))
+                .for_each(|(vector, &slot)| *vector = self.vector(slot, others));
+            (self.vector(columns.singles[column], own), sign * columns.scales[column])
+        })
+    }
+
+    pub fn product(&mut self, route: Route, table: &Table, direction: Direction, columns: Columns) {
+        if columns.len() > 0 {
+            let Columns { singles, stencils, scales, .. } = self.through_lanes(columns, route.part, direction);
+            let product =
+                Product { table: table.clone(), direction, singles, stencils, scales, accumulate: route.accumulate };
+            self.push(route, Operation::Product(product));
+        }
     }
 
     /// One product for the columns that need every offset, and one for each offset for the others.
     /// A gather must add to its targets.
-    pub fn by_offsets(&mut self, route: Route, table: &Table, direction: Direction, columns: Vec<Column>) {
-        let needs_all =
-            |column: &Column| table.images().all(|images| column.stencil[images].iter().any(|&slot| slot != NONE));
-        let (whole, partial): (Vec<_>, Vec<_>) = columns.into_iter().partition(needs_all);
-        self.product(route, table, direction, whole);
-        for (offset, images) in table.images().enumerate().filter(|_| !partial.is_empty()) {
-            let parts = partial.iter().map(|column| column.part(images.clone())).filter(Column::is_needed);
-            self.product(route, &table.only(&[offset]), direction, parts);
+    pub fn by_offsets(&mut self, route: Route, table: &Table, direction: Direction, mut columns: Columns) {
+        let partial = columns.split_off_unless(|stencil| table.images().all(|images| !is_empty(&stencil[images])));
+        self.product(route, table, direction, columns);
+        for (offset, images) in table.images().enumerate().filter(|_| partial.len() > 0) {
+            self.product(route, &table.only(&[offset]), direction, partial.part(images));
         }
     }
 
@@ -139,25 +127,26 @@ impl Builder<'_> {
 
     /// Zeroes the lanes that are not live, in a pool that later steps add to.
     pub fn clear_idle_lanes(&mut self, phase: &'static str, pool: Pool) {
-        let (mut sum, vectors) = (Sum::default(), 0..self.shapes[pool].vectors);
-        vectors.filter(|vector| vector % self.lanes >= self.live_lanes).for_each(|vector| sum.push(vector as u32, []));
+        let (mut sum, firsts) = (Sum::default(), (0..self.shapes[pool].vectors).step_by(self.lanes));
+        let idle = firsts.flat_map(|first| first + self.live_lanes..first + self.lanes);
+        idle.for_each(|vector| sum.push(vector as u32, []));
         self.push(Route::sets(phase, pool, pool), Operation::Sum(sum));
     }
 
     /// A scatter whose columns may share targets. Each result goes to a vector of its own in
     /// `spill`, and these are summed in the columns' order, so that any partition gives the same bits.
-    pub fn scatter_and_sum(&mut self, route: Route, spill: Pool, table: &Table, columns: Vec<Column>) {
+    pub fn scatter_and_sum(&mut self, route: Route, spill: Pool, table: &Table, mut columns: Columns) {
         let classes = self.shapes[route.to].classes;
         let capacity = self.engines.spill / (classes.stride() * self.lanes);
-        let mut columns = columns.into_iter().peekable();
-        while columns.peek().is_some() {
-            let (mut batch, mut sums, mut used) = (Vec::new(), BTreeMap::<u32, Vec<u32>>::new(), 0);
-            while let Some(mut column) = columns.next_if(|_| (used as usize) < capacity) {
-                for target in column.stencil.iter_mut().filter(|target| **target != NONE) {
+        let mut rest = (0..columns.len()).peekable();
+        while rest.peek().is_some() {
+            let (mut batch, mut sums, mut used) = (Columns::new(columns.reach), BTreeMap::<u32, Vec<u32>>::new(), 0);
+            while let Some(column) = rest.next_if(|_| (used as usize) < capacity) {
+                for target in columns.stencil_mut(column).iter_mut().filter(|target| **target != NONE) {
                     sums.entry(std::mem::replace(target, used)).or_default().push(used);
                     used += 1;
                 }
-                batch.push(column);
+                batch.push(columns.singles[column], columns.stencil(column).iter().copied(), columns.scales[column]);
             }
             self.reserve(spill, used as usize, classes);
             self.by_offsets(Route { to: spill, accumulate: false, ..route }, table, Direction::Scatter, batch);
@@ -165,17 +154,16 @@ impl Builder<'_> {
         }
     }
 
-    /// A column between a box and its neighbours, unless it has none. A scatter's offsets run from
+    /// Sets a stencil to the slots of a box's neighbours. A scatter's offsets run from
     /// the target to the source too. A source that is an image in a wall has a mirrored key.
-    pub fn stencil_column(
+    pub fn fill_stencil(
         &self,
+        stencil: &mut [u32],
         key: Key,
-        single: u32,
         offsets: &[[i64; 3]],
         direction: Direction,
-        level: &Level,
         slot: impl Fn(Key) -> u32,
-    ) -> Option<Column> {
+    ) {
         let (lattice, (key, mirror)) = (&self.tree.lattice, key.unmirrored());
         let other = |offset: [i64; 3]| match direction {
             Direction::Gather => lattice.image(key, offset).map(|(source, mirror)| source.mirrored(mirror)),
@@ -184,8 +172,6 @@ impl Builder<'_> {
                 (seen_in == mirror).then_some(target)
             }
         };
-        let neighbour = |offset: &[i64; 3]| other(*offset).map_or(NONE, &slot);
-        let stencil: Vec<u32> = offsets.iter().map(neighbour).collect();
-        Some(Column { single, stencil, scale: level.scale }).filter(Column::is_needed)
+        stencil.iter_mut().zip(offsets).for_each(|(entry, &offset)| *entry = other(offset).map_or(NONE, &slot));
     }
 }

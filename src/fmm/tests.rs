@@ -354,7 +354,7 @@ fn the_transfer_by_axes_matches_its_table() {
                 route,
                 direction,
                 [&parent, &child],
-                [&boxes.parents, &boxes.moments],
+                [&|key| boxes.parents.of(key), &|key| boxes.moments.of(key)],
                 [&boxes.own_parents[..]],
             );
             let engine = HostEngine::new(&builder.shapes, builder.steps.iter()).unwrap();

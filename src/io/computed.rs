@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::adapt::{Leaves, Report, Solution};
 use crate::answer::Answer;
+use crate::curved::{self, BoundaryArray};
 use crate::estimate::TARGETS_AT_ONCE;
 use crate::media::InMedium;
 use crate::operator::FieldShape;
@@ -40,6 +41,11 @@ pub trait Computed: Send {
     /// Collective. The directions of a far-field pattern, and its values.
     fn far_field(&self) -> Result<Option<(&[Point], Vec<f64>)>> {
         Ok(None)
+    }
+
+    /// A curved boundary, and the solution on it. Every rank has all of it.
+    fn boundary(&self) -> Vec<BoundaryArray> {
+        Vec::new()
     }
 }
 
@@ -149,5 +155,43 @@ impl Computed for InMedium {
 
     fn targets_at_once(&self) -> usize {
         TARGETS_AT_ONCE
+    }
+}
+
+impl Computed for curved::Solution {
+    fn names(&self) -> Vec<String> {
+        self.task.problem.fields.iter().map(crate::io::word).collect()
+    }
+
+    fn report(&self) -> &Report {
+        &self.report
+    }
+
+    fn shape(&self, field: Option<usize>) -> FieldShape {
+        Self::shape(self, field.map(|index| self.task.problem.fields[index]))
+    }
+
+    fn tree(&self) -> Option<&Solution> {
+        None
+    }
+
+    fn leaves(&self) -> (Leaves, Range<usize>) {
+        Self::leaves(self)
+    }
+
+    fn at_nodes(&self, field: Option<usize>, leaves: Range<usize>) -> Result<Vec<f64>> {
+        Self::at_nodes(self, field.map(|index| self.task.problem.fields[index]), leaves)
+    }
+
+    fn at_points(&mut self, fields: Range<usize>, points: &[Point]) -> Result<Vec<Vec<f64>>> {
+        Self::at_points(self, &self.task.problem.fields.clone()[fields], points)
+    }
+
+    fn targets_at_once(&self) -> usize {
+        TARGETS_AT_ONCE
+    }
+
+    fn boundary(&self) -> Vec<BoundaryArray> {
+        Self::boundary(self)
     }
 }

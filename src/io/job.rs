@@ -1,15 +1,16 @@
 //! From a case to its solution, for the commands and the bindings alike. Every function is collective.
 
 use super::case::{Case, Document, OpenCase};
+use super::computed::Computed;
 use super::provenance::Provenance;
 use crate::adapt::{Refusal, Report, Solution};
 use crate::answer::{self, Answer};
 use crate::comm::Comm;
-use crate::iterate::Checkpoint;
+use crate::iterate::{self, Checkpoint};
 use crate::machine::Machine;
 use crate::media::{self, InMedium, Start};
 use crate::scatter::{self, Record, Scattered, Scattering, Task};
-use crate::{Error, Result, potential};
+use crate::{Error, Result, curved, potential};
 use sha2::{Digest, Sha256};
 use std::time::Instant;
 
@@ -64,7 +65,12 @@ impl Job {
             provenance.add_problem(case, &open)?;
             open.source.cube.iter().flat_map(|cube| cube.warning.clone()).for_each(|warning| provenance.warn(warning));
             provenance.notes.clone_from(&open.source.notes);
-            provenance.notes.extend(open.source.assess(case.settings.tolerance).map_err(|error| self.locate(error))?);
+            // A formula or a function is not meant to hold outside a region.
+            if open.curved.as_ref().is_none_or(|own| own.table.0 == "medium") || open.source.grid.is_some() {
+                provenance
+                    .notes
+                    .extend(open.source.assess(case.settings.tolerance).map_err(|error| self.locate(error))?);
+            }
             let of_medium = open.medium.as_ref().map(|medium| medium.assess(case.settings.tolerance)).transpose()?;
             provenance.notes.extend(of_medium.unwrap_or_default());
             Ok(())
@@ -135,6 +141,51 @@ impl Job {
         let (task, record) = (self.medium_task(open), provenance.medium.insert(Default::default()));
         let outcome = media::solve(&self.machine, (&task, &open.target_points()), checkpoint, start, record);
         self.keep_report(outcome, |answer| answer.solution.report(), provenance)
+    }
+
+    /// The same for a region, or for sharp interfaces.
+    pub fn with_boundary(&self, open: &OpenCase, provenance: &mut Provenance) -> Result<curved::Solution> {
+        let (task, record) = (self.curved_task(open), provenance.boundary.insert(Default::default()));
+        let outcome = curved::solve(&self.machine, &task, &open.target_points(), record);
+        if let curved::Condition::Interfaces { .. } = task.curved.condition {
+            provenance.medium = Some(media::Record {
+                gmres: iterate::Record { allowed_error: record.allowed_error, ..Default::default() },
+                convergence: record.convergence.clone(),
+                iterations: record.iterations.clone(),
+                reaction_field_energy: record.reaction_field_energy,
+                ..Default::default()
+            });
+        }
+        self.keep_report(outcome, |solution| &solution.report, provenance)
+    }
+
+    /// The jumps of a case's source, if layers could serve targets on them.
+    pub fn jumps(&self, open: &OpenCase) -> Option<curved::Jumps> {
+        let is_plain = open.scattering.is_none() && open.medium.is_none() && open.curved.is_none();
+        curved::Jumps::new(&open.problem, &self.case.settings, &open.source.members).filter(|_| is_plain)
+    }
+
+    /// Solves a case that has no checkpoint, in the way that suits it.
+    pub fn compute(&self, open: &OpenCase, provenance: &mut Provenance) -> Result<Box<dyn Computed>> {
+        if open.curved.is_some() {
+            return Ok(Box::new(self.with_boundary(open, provenance)?));
+        }
+        let targets = open.target_points();
+        let jumps = self.jumps(open).filter(|jumps| !open.problem.volume && jumps.are_near(&targets));
+        if let Some(solution) = jumps.map_or(Ok(None), |jumps| jumps.solve(&self.machine, &targets))? {
+            provenance.report = solution.report.clone();
+            return Ok(Box::new(solution));
+        }
+        Ok(Box::new(self.solve(open, provenance)?))
+    }
+
+    pub fn curved_task(&self, open: &OpenCase) -> curved::Task {
+        curved::Task {
+            problem: open.problem.clone(),
+            settings: self.case.settings.clone(),
+            members: open.source.members.clone(),
+            curved: open.curved.as_ref().expect("the case has a curved boundary").curved.clone(),
+        }
     }
 
     pub fn medium_task(&self, open: &OpenCase) -> media::Task {

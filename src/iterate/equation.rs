@@ -11,6 +11,15 @@ use num_complex::Complex64;
 /// Collective. Applies an operator to the density that a field induces, or none does; and to the problem's own if that is wanted.
 pub type Apply<'a> = &'a dyn Fn(&mut Operator, Option<&[Complex64]>, bool) -> Result<()>;
 
+/// An approximate inverse of I − K, with which GMRES is preconditioned from the right.
+pub trait Inverse {
+    /// Collective.
+    fn apply(&self, vector: &[Complex64]) -> Vector;
+
+    /// The most that it magnifies a vector.
+    fn norm(&self) -> f64;
+}
+
 enum Vectors {
     Host(HostBasis),
     Device(Box<dyn DeviceBasis>),
@@ -21,6 +30,7 @@ pub struct Equation<'a> {
     space: &'a Space,
     apply: Apply<'a>,
     vectors: Vectors,
+    inverse: Option<&'a dyn Inverse>,
     /// The seconds of each application of G.
     pub calls: Vec<f64>,
 }
@@ -42,7 +52,18 @@ impl<'a> Equation<'a> {
             true => executor.device.basis(&induction, &machine.pool).map(Vectors::Device),
             false => Ok(Vectors::Host(HostBasis::new(machine))),
         };
-        Ok(Self { vectors: machine.comm.agree(vectors)?, operator, space, apply, calls: Vec::new() })
+        Ok(Self { vectors: machine.comm.agree(vectors)?, operator, space, apply, inverse: None, calls: Vec::new() })
+    }
+
+    /// Its vectors are the host's, as those of the `inverse` are.
+    pub fn preconditioned(
+        operator: &'a mut Operator,
+        space: &'a Space,
+        apply: Apply<'a>,
+        inverse: &'a dyn Inverse,
+    ) -> Self {
+        let vectors = Vectors::Host(HostBasis::new(operator.machine()));
+        Self { operator, space, apply, vectors, inverse: Some(inverse), calls: Vec::new() }
     }
 
     pub fn is_on_device(&self) -> bool {
@@ -69,13 +90,27 @@ impl System for Equation<'_> {
     fn linear(&mut self) -> Result<()> {
         match &mut self.vectors {
             Vectors::Host(basis) => {
-                (self.apply)(self.operator, Some(basis.last()), false)?;
-                basis.set(self.space.read(self.operator))?;
+                let image = self.inverse.map(|inverse| inverse.apply(basis.last()));
+                (self.apply)(self.operator, Some(image.as_deref().unwrap_or(basis.last())), false)?;
+                let mut w = self.space.read(self.operator);
+                w.iter_mut()
+                    .zip(basis.last())
+                    .zip(image.unwrap_or_default())
+                    .for_each(|((w, v), image)| *w += v - image);
+                basis.set(w)?;
             }
             Vectors::Device(basis) => self.operator.apply_on_device(&mut **basis)?,
         }
         self.time();
         Ok(())
+    }
+
+    fn precondition(&mut self, vector: Vector) -> Vector {
+        self.inverse.map(|inverse| inverse.apply(&vector)).unwrap_or(vector)
+    }
+
+    fn preconditioner_norm(&self) -> f64 {
+        self.inverse.map_or(1.0, Inverse::norm)
     }
 
     fn affine(&mut self, x: Option<&[Complex64]>) -> Result<Vector> {

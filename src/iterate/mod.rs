@@ -8,9 +8,9 @@ mod journal;
 mod record;
 mod space;
 
-pub use checkpoint::{Checkpoint, Fingerprint, Inputs, Mesh, State};
+pub use checkpoint::{Checkpoint, Fingerprint, Grid, Inputs, Mesh, State};
 pub use driver::{Goal, Solve};
-pub use equation::Equation;
+pub use equation::{Equation, Inverse};
 pub use record::Record;
 pub use space::Space;
 

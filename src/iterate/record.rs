@@ -1,6 +1,6 @@
 //! What GMRES says about itself, and the room that it takes.
 
-use super::{Limits, Space};
+use super::{Grid, Limits, Space};
 use crate::adapt::{Discretization, Extra};
 use crate::{Error, Result};
 use indicatif::DecimalBytes;
@@ -21,6 +21,8 @@ pub struct Record {
     pub restart: usize,
     pub krylov_bytes: u64,
     pub resumed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preconditioner: Option<Grid>,
     /// Whether any rank iterates in its device's memory.
     pub on_device: bool,
     /// In GMRES, on all trees.
@@ -29,6 +31,20 @@ pub struct Record {
     /// The applications of G on the last tree, after the first.
     #[serde(skip)]
     pub warm_calls: Vec<f64>,
+}
+
+impl Limits {
+    /// The bytes that the Krylov vectors may take on a discretization.
+    pub(crate) fn room(&self, discretization: &Discretization) -> f64 {
+        let vector = discretization.tree.inner_count() * bytes_per_leaf(discretization);
+        self.memory.unwrap_or(DEFAULT_MEMORY.max(((DEFAULT_ITERATIONS + 1) * vector) as f64))
+    }
+}
+
+/// Of one vector.
+fn bytes_per_leaf(Discretization { tree, schemes }: &Discretization) -> usize {
+    let numbers = Space::modes_per_leaf(tree.lattice.dim(), schemes[0].order) * schemes[0].parts();
+    numbers.div_ceil(2) * size_of::<Complex64>()
 }
 
 impl Record {
@@ -40,13 +56,9 @@ impl Record {
         (table, limits): (&str, Limits),
         [answers, planes]: [usize; 2],
     ) -> Result<Extra> {
-        let (tree, scheme) = (&discretization.tree, &discretization.schemes[0]);
-        let numbers = Space::modes_per_leaf(tree.lattice.dim(), scheme.order) * scheme.parts();
-        let per_leaf = numbers.div_ceil(2) * size_of::<Complex64>();
-        let vector = tree.inner_count() * per_leaf;
-        let fitting = |bytes: f64| ((bytes / vector as f64) as usize).saturating_sub(1);
-        self.restart =
-            limits.restart.min(limits.memory.map_or(fitting(DEFAULT_MEMORY).max(DEFAULT_ITERATIONS), fitting));
+        let (scheme, per_leaf) = (&discretization.schemes[0], bytes_per_leaf(discretization));
+        let vector = discretization.tree.inner_count() * per_leaf;
+        self.restart = limits.restart.min(((limits.room(discretization) / vector as f64) as usize).saturating_sub(1));
         self.krylov_bytes = ((self.restart + 1) * vector) as u64;
         if self.restart == 0 {
             let vector = DecimalBytes(vector as u64);
@@ -58,6 +70,7 @@ impl Record {
         Ok(Extra {
             bytes_per_leaf: bytes(self.restart + 1 + answers + 2, planes),
             device_bytes_per_leaf: bytes(self.restart + 2, planes + 2 * scheme.parts()),
+            first_rank_bytes: 0,
             cure: format!(", or lower {table}.memory from {}", DecimalBytes(self.krylov_bytes)),
         })
     }

@@ -8,6 +8,7 @@ use crate::comm::Comm;
 use crate::engine::{NONE, Pool};
 use crate::fmm::Program;
 use crate::krylov::Vector;
+use crate::math::from_parts;
 use crate::math::legendre::restriction;
 use crate::math::tensor::{AxisMap, Triangular};
 use crate::operator::Operator;
@@ -102,6 +103,23 @@ impl Space {
         values
     }
 
+    /// A complex field plus the polynomials that have some values at each own leaf's nodes.
+    pub fn plus_values(&self, field: &[Complex64], values: impl Fn(usize) -> Vec<Complex64> + Sync) -> Vector {
+        let (map, mut sum) = (AxisMap::analysis(self.synthesis.dim, self.synthesis.order), field.to_vec());
+        let add = |workspace: &mut _, (leaf, series): (usize, &mut [Complex64])| {
+            let values = values(leaf);
+            for (part, unit) in [Complex64::ONE, Complex64::I].into_iter().enumerate() {
+                let plane = Vec::from_iter(values.iter().map(|value| [value.re, value.im][part]));
+                let tensor = map.apply(&plane, Triangular::Output, workspace);
+                for (term, index) in series.iter_mut().zip(&self.modes) {
+                    *term += unit * tensor[index / map.order * map.width + index % map.order];
+                }
+            }
+        };
+        sum.par_chunks_mut(self.modes.len()).enumerate().for_each_init(|| map.workspace(), add);
+        sum
+    }
+
     fn numbers<'a>(&self, field: &'a [Complex64], leaf: usize) -> &'a [f64] {
         &cast_slice(field)[leaf * self.places.len()..][..self.modes.len() * self.parts]
     }
@@ -147,7 +165,7 @@ impl Space {
         let (AxisMap { dim, order, .. }, (corner, length)) = (&*self.synthesis, part.place_in(leaf));
         let mut tensor = vec![Complex64::ZERO; self.synthesis.size()];
         for (&index, term) in self.modes.iter().zip(numbers.chunks_exact(self.parts)) {
-            tensor[index] = Complex64::new(term[0], term.get(1).copied().unwrap_or_default());
+            tensor[index] = from_parts(term);
         }
         for axis in (0..*dim).filter(|_| length < 1.0) {
             let stride = order.pow((dim - 1 - axis) as u32);

@@ -16,6 +16,9 @@ const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 /// The singularity at zero is at least this far from a piece, as the ratio by which its Chebyshev series falls.
 const GAIN_PER_DEGREE: f64 = 40.0;
 
+/// The table has a kernel's waves too, up to this many radians.
+const TABULATED_PHASE: f64 = 8.0;
+
 /// One real function: a part of gₙ for one of the kernel's profiles.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Function {
@@ -33,6 +36,8 @@ pub struct Radial {
     pub variance: f64,
     /// The smooth part of a cut kernel, if it is to be added.
     outgoing: Option<Outgoing>,
+    /// The power of two below which the squares' table includes that.
+    waves_from: f64,
     /// The coefficients of a piece.
     pub terms: usize,
     /// What a source adds at its own place: the smooth part of a cut kernel is taken back, since a Fourier series has it.
@@ -50,6 +55,7 @@ impl Radial {
             functions,
             variance,
             outgoing: (whole && green.cut.is_some()).then(|| Outgoing::new(green)),
+            waves_from: (TABULATED_PHASE * green.own_length()).powi(2).log2().floor().exp2(),
             terms: (-accuracy.max(1e-15).log(GAIN_PER_DEGREE)).ceil() as usize + 2,
             octaves: (0..1 << 11).map(|_| OnceLock::new()).collect(),
         };
@@ -111,7 +117,14 @@ impl Radial {
         for piece in 0..1 << PIECE_BITS {
             let square =
                 |node: &f64| least * (1.0 + (f64::from(piece) + (1.0 + node) / 2.0) / f64::from(1 << PIECE_BITS));
-            let values = Vec::from_iter(nodes.iter().map(|node| self.exact(&mixture, square(node))));
+            let at = |node: &f64| {
+                let mut values = self.exact(&mixture, square(node));
+                if least < self.waves_from {
+                    self.add_outgoing(square(node), &mut values, 1);
+                }
+                values
+            };
+            let values = Vec::from_iter(nodes.iter().map(at));
             for function in 0..self.functions.len() {
                 series.extend(monomials(&nodes, values.iter().map(|all| all[function]).collect()).into_iter().rev());
             }
@@ -148,10 +161,16 @@ impl Radial {
         self.functions.iter().zip(&mixture.entries).map(value).collect()
     }
 
-    /// Adds the smooth part of a kernel of waves to every `stride`th number, if it is wanted. No table could follow it far.
+    /// Adds the smooth part of a kernel of waves to every `stride`th number, where it is wanted and the table lacks it.
     #[inline(always)]
     pub fn add_waves(&self, square: f64, values: &mut [f64], stride: usize) {
-        let Some(outgoing) = self.outgoing.as_ref().filter(|_| square > 0.0) else { return };
+        if self.outgoing.is_some() && square >= self.waves_from {
+            self.add_outgoing(square, values, stride);
+        }
+    }
+
+    fn add_outgoing(&self, square: f64, values: &mut [f64], stride: usize) {
+        let Some(outgoing) = &self.outgoing else { return };
         let all = outgoing.by_order(square.sqrt());
         for (value, function) in values.iter_mut().step_by(stride).zip(&self.functions) {
             *value += function.part.of(all[function.order]);

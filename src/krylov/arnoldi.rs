@@ -68,15 +68,24 @@ impl Cycle {
         self.columns.push(column);
     }
 
-    /// `field` plus `factor` times the x of least residual.
-    pub fn add_solution(&self, system: &mut impl System, factor: f64, field: Vector) -> Result<Vector> {
+    /// Collective. `field` plus `factor` times the x of least residual.
+    pub fn add_solution(
+        &self,
+        comm: &Comm,
+        system: &mut impl System,
+        factor: f64,
+        field: &[Complex64],
+    ) -> Result<Vector> {
         let mut weights: Vec<Complex64> = self.right[..self.iterations()].iter().map(|entry| -factor * entry).collect();
         for (last, column) in self.triangle.iter().enumerate().rev() {
             weights[last] /= column[last];
             (0..last).for_each(|row| weights[row] = weights[row] - column[row] * weights[last]);
         }
-        let basis = system.basis();
-        basis.set(field).and_then(|()| basis.sweep(&weights, false)).and_then(|_| basis.take())
+        let (basis, zeros) = (system.basis(), vec![Complex64::ZERO; field.len()]);
+        let sum = basis.set(zeros).and_then(|()| basis.sweep(&weights, false)).and_then(|_| basis.take());
+        let mut improved = system.precondition(comm.agree(sum)?);
+        improved.iter_mut().zip(field).for_each(|(step, entry)| *step += entry);
+        Ok(improved)
     }
 
     /// The most that (I − K)⁻¹ magnifies a vector that this cycle has met.

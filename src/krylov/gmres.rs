@@ -120,15 +120,15 @@ impl Gmres<'_> {
     ) -> Result<bool> {
         let (machine, mut record) = (self.machine, driver.state().1.clone());
         let (earlier, mut wanted) = (record.history.len(), self.tolerance);
-        let improved =
-            |system: &mut _, x: &Vector, cycle: &Cycle| machine.comm.agree(cycle.add_solution(system, size, x.clone()));
+        let improved = |system: &mut _, x: &Vector, cycle: &Cycle| cycle.add_solution(&machine.comm, system, size, x);
         let (x, has_ended) = loop {
             record.history.splice(earlier.., cycle.history.iter().copied());
             let (iteration, residual) = (record.history.len(), cycle.residual());
             let is_full = cycle.iterations() >= self.restart || !residual.is_finite();
             if cycle.iterations() > 0 && (residual <= wanted || is_full) {
                 let x = improved(system, driver.state().0, cycle)?;
-                record.amplification = record.amplification.max(cycle.amplification());
+                // (I − K)⁻¹ is M times the inverse that the cycle sees.
+                record.amplification = record.amplification.max(system.preconditioner_norm() * cycle.amplification());
                 record.field_over_born = norm(machine, &x) / size;
                 wanted = driver.goal(&record);
                 if residual <= wanted || is_full {

@@ -7,7 +7,7 @@ mod gmres;
 mod tests;
 
 pub use arnoldi::Cycle;
-pub use basis::{HostBasis, add_rows};
+pub use basis::{HostBasis, add_rows, norm, scale};
 pub use gmres::{Convergence, Driver, Gmres, Outcome};
 
 use crate::Result;
@@ -26,8 +26,18 @@ pub trait System {
 
     fn basis(&mut self) -> &mut dyn Basis;
 
-    /// Sets the basis's w to K times its last vector.
+    /// Sets the basis's w to K times its last vector. With a preconditioner M, that K is I − (I − K)M.
     fn linear(&mut self) -> Result<()>;
+
+    /// M times a vector, where M is an approximate inverse of I − K, or else I.
+    fn precondition(&mut self, vector: Vector) -> Vector {
+        vector
+    }
+
+    /// ‖M‖.
+    fn preconditioner_norm(&self) -> f64 {
+        1.0
+    }
 
     /// Kx + b, or b alone. It is apart from `linear` because one application of an operator may give it.
     fn affine(&mut self, x: Option<&[Complex64]>) -> Result<Vector>;

@@ -2,7 +2,7 @@
 
 use crate::region::{Point, Region};
 use std::f64::consts::PI;
-use std::ops::{Mul, Sub};
+use std::ops::{Add, Mul, Sub};
 use std::sync::LazyLock;
 
 /// The most polynomials that `evaluate` gives.
@@ -28,6 +28,21 @@ where
     for (n, &(a, b)) in RECURRENCE[..count].iter().enumerate() {
         visitor(n, current);
         (previous, current) = (current, T::from(a) * t * current - T::from(b) * previous);
+    }
+}
+
+/// The same at `centre` + `step`, with the polynomials' rise from `centre`, which keeps its digits however short the step.
+#[inline(always)]
+pub fn visit_rises<T>(centre: f64, step: T, count: usize, mut visitor: impl FnMut(usize, f64, T))
+where
+    T: Copy + From<f64> + Add<Output = T> + Mul<Output = T> + Sub<Output = T>,
+{
+    let (start, step) = (2.0 * centre - 1.0, step + step);
+    let (t, mut values, mut rises) = (T::from(start) + step, [0.0, 1.0], [T::from(0.0); 2]);
+    for (n, &(a, b)) in RECURRENCE[..count].iter().enumerate() {
+        visitor(n, values[1], rises[1]);
+        rises = [rises[1], T::from(a) * (t * rises[1] + step * T::from(values[1])) - T::from(b) * rises[0]];
+        values = [values[1], a * start * values[1] - b * values[0]];
     }
 }
 

@@ -4,7 +4,7 @@ use super::setup::Setup;
 use super::system::System;
 use crate::Result;
 use crate::estimate::Solved;
-use crate::problem::TargetPoints;
+use crate::problem::{TargetPoints, sample_targets};
 use crate::source::magnitude;
 
 /// The field of point charges is measured against its size at so many of a set's targets, but against no less than this
@@ -16,12 +16,7 @@ const LEAST_SHARE: f64 = 1e-3;
 pub fn gauge(setup: &Setup, targets: &[&dyn TargetPoints], system: &System, solved: &mut Solved) -> Result<f64> {
     let Some(incident) = &setup.incident else { return Ok(1.0) };
     let (comm, problem) = (solved.operator.machine().comm.clone(), &setup.problem);
-    let sample = |set: &&dyn TargetPoints| {
-        Vec::from_iter(
-            (0..set.count()).step_by(set.count().div_ceil(GAUGED_TARGETS).max(1)).map(|index| set.point(index)),
-        )
-    };
-    let all = Vec::from_iter(targets.iter().filter(|_| !incident.places.is_empty()).flat_map(sample));
+    let all = Vec::from_iter(sample_targets(if incident.places.is_empty() { &[] } else { targets }, GAUGED_TARGETS));
     let points = &all[comm.share(all.len())];
     let (given, own) = (incident.at_points(&problem.fields, points)?, solved.at_points(points));
     let (width, parts) = (if solved.has_gradient() { 1 + problem.domain.dim } else { 1 }, system.space.parts);

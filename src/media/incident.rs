@@ -82,9 +82,7 @@ impl Incident {
         let found =
             values_at(&*task.medium.permittivity, domain, &own, POINT_SHARE * domain.size()).and_then(|values| {
                 match values.iter().zip(&own).find(|(value, _)| value.is_nan() || **value <= 0.0) {
-                    Some((&value, &at)) => {
-                        Err(not_positive(domain, &Region { lower: at, upper: at, ..*domain }, value))
-                    }
+                    Some((&value, &at)) => Err(not_positive(domain, &Region::at(domain.dim, at), value)),
                     None => Ok(values),
                 }
             });

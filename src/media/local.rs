@@ -54,7 +54,8 @@ pub fn not_positive(domain: &Region, cell: &Region, least: f64) -> Error {
 
 fn not_smooth(what: &str, domain: &Region, cell: &Region) -> Error {
     Error::Input(format!(
-        "medium.permittivity {what} near {}, and sharp interfaces are not supported; smooth it over some width, as erf and tanh do",
+        "medium.permittivity {what} near {}, and sharp interfaces need an expression that is constant between its comparisons; \
+         write it so, or smooth it over some width, as erf and tanh do",
         domain.describe_centre(cell)
     ))
 }

@@ -99,11 +99,7 @@ fn uniform_screening(task: &Task) -> Result<f64> {
     let at_corner = |source| Ok::<_, Error>(values_at(source, domain, &[corner], POINT_SHARE * domain.size())?[0]);
     let [screening, permittivity] = [at_corner(&**screening)?, at_corner(&*medium.permittivity)?];
     if permittivity.is_nan() || permittivity <= 0.0 {
-        return Err(not_positive(
-            domain,
-            &crate::region::Region { lower: corner, upper: corner, ..local },
-            permittivity,
-        ));
+        return Err(not_positive(domain, &crate::region::Region::at(local.dim, corner), permittivity));
     }
     let reach = screening / permittivity * domain.size().powi(2);
     match reach > (NEGLIGIBLE_SCREENING * task.allowed_error()).powi(2) {

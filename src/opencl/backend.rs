@@ -61,7 +61,7 @@ impl Backend for Device {
         let (split, target) = (self.splits(shapes)?, self.target(self.flavour(shapes.precision())?, shapes));
         let [first, second] = target.scratch_sizes(steps);
         let mut work_bytes = self.buffer_bytes::<f64>(first)? + self.buffer_bytes::<f64>(second)?;
-        for argument in steps.iter().flat_map(|step| target.calls(step)).flat_map(|call| call.arguments) {
+        for argument in steps.iter().flat_map(|step| target.unchecked_calls(step)).flat_map(|call| call.arguments) {
             work_bytes += match argument {
                 Argument::Indices(list) => self.buffer_bytes::<u32>(list.len())?,
                 Argument::Factors(list) => self.buffer_bytes::<f64>(list.len())?,
@@ -75,7 +75,7 @@ impl Backend for Device {
 
     fn staging(self: Arc<Self>, len: usize) -> Result<Staging> {
         match self.info.is_gpu() && len > 0 && self.buffer_bytes::<f64>(len).is_ok() {
-            true => Ok(Box::new(Pinned::new(self, len)?)),
+            true => Ok(Box::new(Pinned::new(&self, len)?)),
             false => plain_staging(len),
         }
     }

@@ -4,6 +4,7 @@ use super::DeviceInfo;
 use super::flavour::Flavour;
 use super::launch::Work;
 use crate::engine::{Direction, Flip, NONE, Operation, Pool, PoolShape, Pools, Regroup, Shared, Step, Sum};
+use crate::math::simd::widest;
 use Argument::Number;
 use std::borrow::Cow;
 
@@ -41,6 +42,11 @@ impl Target<'_> {
     /// If the step names a vector that its pools lack, since no kernel checks that.
     pub fn calls<'a>(&self, step: &'a Step) -> Vec<Call<'a>> {
         assert!(self.holds(step), "a step of {} reaches past its pools", step.phase);
+        self.unchecked_calls(step)
+    }
+
+    /// The same, to be measured and not to be made.
+    pub fn unchecked_calls<'a>(&self, step: &'a Step) -> Vec<Call<'a>> {
         match &step.operation {
             Operation::Product(product) => self.product(step, product),
             Operation::LevelTransfer(_) => unreachable!("a device gets the transfer as a table"),
@@ -62,8 +68,15 @@ impl Target<'_> {
             Operation::Sum(sum) => (&sum.targets, &sum.sources, Direction::Gather),
         };
         let (single_end, stencil_end) = if direction == Direction::Gather { (to, from) } else { (from, to) };
-        singles.iter().all(|&vector| (vector as usize) < single_end)
-            && stencils.iter().all(|&vector| vector == NONE || (vector as usize) < stencil_end)
+        // A gap plus one wraps round to zero. Looking at all, in vectors, is faster than stopping at the first fault.
+        let greatest = |vectors: &[u32], plus: u32| {
+            widest(
+                #[inline(always)]
+                || vectors.iter().fold(0, |most, vector| vector.wrapping_add(plus).max(most)),
+            )
+        };
+        (singles.is_empty() || (greatest(singles, 0) as usize) < single_end)
+            && greatest(stencils, 1) as usize <= stencil_end
     }
 
     /// A call with a row of work-groups for each item, whose next arguments are the step's pools.
@@ -91,8 +104,13 @@ impl Target<'_> {
 
     fn regroup<'a>(&self, step: &Step, regroup: &'a Regroup) -> Call<'a> {
         let gathers = regroup.direction == Direction::Gather;
+        // They are listed in the order of the side that is written, since the caches serve scattered reads better.
+        let mut members = Vec::from_iter((0..).zip(&regroup.members).map(|(j, &[slot, class])| [slot, j << 3 | class]));
+        if !gathers {
+            members.sort_unstable();
+        }
         let rest = vec![
-            indices(regroup.members.as_flattened()),
+            indices(members.into_flattened()),
             indices(&regroup.families),
             indices(&regroup.children),
             Number(regroup.members.len()),

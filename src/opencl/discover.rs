@@ -51,8 +51,8 @@ impl Runtime {
         // The OpenCL 1.2 call, which every driver has.
         #[allow(deprecated)]
         let queue = CommandQueue::create_default(&context, 0).map_err(failure)?;
-        let pocl_folder = self.pocl_folder.clone();
-        Ok(Device { queue, context, info, threads, lacks_tensor: false.into(), pocl_folder, _part: part })
+        let (relay, queue, pocl_folder) = (Default::default(), queue.into(), self.pocl_folder.clone());
+        Ok(Device { relay, queue, context, info, threads, lacks_tensor: false.into(), pocl_folder, _part: part })
     }
 }
 

@@ -172,11 +172,11 @@ impl Engine for DeviceEngine {
     }
 
     fn upload(&mut self, pool: Pool) -> Result<()> {
-        if self.is_in_place() { Ok(()) } else { self.pools[pool].write(&self.device, 0, &self.host.view(pool)) }
+        if self.is_in_place() { Ok(()) } else { self.pools[pool].upload(&self.device, 0, &self.host.view(pool)) }
     }
 
     fn download(&self, pool: Pool) -> Result<()> {
-        if self.is_in_place() { Ok(()) } else { self.pools[pool].read(&self.device, 0, &mut self.host.edit(pool)) }
+        if self.is_in_place() { Ok(()) } else { self.pools[pool].download(&self.device, 0, &mut self.host.edit(pool)) }
     }
 
     fn array(&self, shape: PoolShape) -> Result<Box<dyn DeviceArray>> {

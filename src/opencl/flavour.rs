@@ -1,13 +1,16 @@
 //! Which matrix kernel suits a device, and its source.
 
 use super::DeviceInfo;
-use super::tensor::{SQUARES, WARPS};
+use super::tensor::SQUARES;
 use crate::math::layout::PADDING;
 use crate::math::real::Precision;
 use crate::{Error, Result};
 
 /// Names a flavour in place of the device's own, for tests and comparisons.
 pub const OVERRIDE: &str = "VOLX_MATRIX_KERNEL";
+
+/// One register more would leave room for only one of a scatter's work-groups on a multiprocessor, and not two.
+const REGISTER_LIMIT: &str = "-cl-nv-maxrregcount=128";
 
 /// The options that `pool.cl` needs. `split` says whether any pool has several buffers.
 pub fn pool_options(precision: Precision, split: bool) -> String {
@@ -81,7 +84,7 @@ impl Flavour {
             Self::Tiled => (vec![fold, include_str!("kernels/product_tiled.cl")], String::new()),
             Self::Tensor(rows) => (
                 vec![fold, include_str!("kernels/product_tensor.cl")],
-                format!("-DMMA_ROWS={rows} -DWARPS={WARPS} -DSQUARES={SQUARES}"),
+                format!("-DMMA_ROWS={rows} -DSQUARES={SQUARES} {}", if rows > 0 { REGISTER_LIMIT } else { "" }),
             ),
         };
         let source = [include_str!("kernels/pool.cl"), include_str!("kernels/vectors.cl")].concat() + &own.concat();

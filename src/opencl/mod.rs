@@ -18,6 +18,7 @@ mod pocl;
 mod pool;
 mod product;
 mod program;
+mod relay;
 mod select;
 mod staging;
 mod tables;
@@ -41,8 +42,9 @@ use std::sync::atomic::AtomicBool;
 
 /// A rank's one OpenCL device.
 pub struct Device {
+    relay: relay::Relay,
     /// Runs its commands in order.
-    queue: CommandQueue,
+    queue: Arc<CommandQueue>,
     context: Context,
     pub info: DeviceInfo,
     /// The rank's threads, which a CPU device has as many of.

@@ -21,11 +21,11 @@ pub struct NodeArray {
 
 impl DeviceArray for NodeArray {
     fn write(&mut self, first: usize, values: &[f64]) -> Result<()> {
-        self.pool.write(&self.device, first, values)
+        self.pool.upload(&self.device, first, values)
     }
 
     fn read(&self, first: usize, values: &mut [f64]) -> Result<()> {
-        self.pool.read(&self.device, first, values)
+        self.pool.download(&self.device, first, values)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::Device;
 use crate::Result;
+use opencl3::command_queue::CommandQueue;
 use opencl3::memory::{self, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, ClMem};
 use opencl3::types::{CL_BLOCKING, cl_mem};
 use std::ops::{Deref, DerefMut};
@@ -11,7 +12,7 @@ use std::sync::Arc;
 pub struct Pinned {
     memory: memory::Buffer<f64>,
     values: *mut [f64],
-    device: Arc<Device>,
+    queue: Arc<CommandQueue>,
 }
 
 // SAFETY: it owns the mapped values as a `Vec` owns its own, and any thread may unmap them.
@@ -21,7 +22,7 @@ unsafe impl Sync for Pinned {}
 
 impl Pinned {
     /// An array of zeros, which must not be empty.
-    pub fn new(device: Arc<Device>, len: usize) -> Result<Self> {
+    pub fn new(device: &Device, len: usize) -> Result<Self> {
         let (mut start, access): (cl_mem, _) = (null_mut(), CL_MAP_READ | CL_MAP_WRITE);
         // SAFETY: there is no host pointer, and the map blocks until all of the buffer may be written.
         let memory = unsafe {
@@ -38,7 +39,7 @@ impl Pinned {
             start.cast::<f64>().write_bytes(0, len);
             memory
         };
-        Ok(Self { memory, values: std::ptr::slice_from_raw_parts_mut(start.cast(), len), device })
+        Ok(Self { memory, values: std::ptr::slice_from_raw_parts_mut(start.cast(), len), queue: device.queue.clone() })
     }
 }
 
@@ -60,6 +61,6 @@ impl DerefMut for Pinned {
 impl Drop for Pinned {
     fn drop(&mut self) {
         // SAFETY: this is the pointer that the map gave, and nothing borrows it any more.
-        let _ = unsafe { self.device.queue.enqueue_unmap_mem_object(self.memory.get(), self.values.cast(), &[]) };
+        let _ = unsafe { self.queue.enqueue_unmap_mem_object(self.memory.get(), self.values.cast(), &[]) };
     }
 }

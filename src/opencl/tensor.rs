@@ -10,7 +10,7 @@ use crate::math::layout::{CLASSES, PADDING};
 use std::ops::Range;
 
 /// The warps of a work-group that gathers, and the squares of 8 columns that each takes.
-pub const WARPS: usize = 4;
+const WARPS: usize = 4;
 pub const SQUARES: usize = 4;
 
 /// Whether the kernel reads its inputs where they are. Those that are folded go through the scratch.

@@ -4,6 +4,7 @@
 use crate::Result;
 use crate::adapt::{Discretization, Extra, Phase, Solver};
 use crate::engine::Pool;
+use crate::error::unless_declined;
 use crate::estimate::Solved;
 use crate::math::polynomial::restrict;
 use crate::operator::Operator;
@@ -12,28 +13,31 @@ use crate::problem::TargetPoints;
 /// Next to a jump no refinement helps, so it stops after this many levels.
 const MOST_LEVELS: usize = 2;
 
+/// The copy is neither sampled nor stored, so a split costs no more than integrating at so many targets.
+const FEW: usize = 3;
+
 /// Collective. Empty if that does not fit in the memory or pass the probes; the targets are then integrated.
 pub fn for_targets(
     solver: &mut Solver,
     given: &Discretization,
     solved: &[Solved],
     targets: &[&dyn TargetPoints],
-) -> Vec<Solved> {
+) -> Result<Vec<Solved>> {
     let (mut discretization, mut finer) = (given.clone(), Vec::new());
     for level in 0.. {
         let current = if finer.is_empty() { solved } else { &finer };
-        let mut crowded = Vec::from_iter(current.iter().flat_map(|solved| solved.crowded_leaves(targets)));
+        current.iter().for_each(|solved| solved.operator.executor.release_scratch());
+        let mut crowded = Vec::from_iter(current.iter().flat_map(|solved| solved.crowded_leaves(targets, FEW)));
         solver.errors.crowded = solver.machine.comm.range_of(crowded.len()).1;
         crowded.retain(|leaf| level < MOST_LEVELS && Some(leaf.depth) < given.tree.lattice.finest_depth());
-        if !solver.split_to_any_depth(&mut discretization, crowded).unwrap_or(false) {
-            break;
-        }
-        match solve(solver, &discretization, solved) {
-            Ok(Some(better)) => finer = better,
-            _ => break,
-        }
+        let outcome = solver.split_to_any_depth(&mut discretization, crowded).and_then(|has_split| match has_split {
+            true => solve(solver, &discretization, solved),
+            false => Ok(None),
+        });
+        let Some(better) = unless_declined(outcome, "a finer tree for the targets")?.flatten() else { break };
+        finer = better;
     }
-    finer
+    Ok(finer)
 }
 
 fn solve(solver: &mut Solver, discretization: &Discretization, coarse: &[Solved]) -> Result<Option<Vec<Solved>>> {

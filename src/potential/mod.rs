@@ -10,7 +10,7 @@ use crate::adapt::{
 use crate::estimate::{Focus, Solved, SourceEstimate};
 use crate::machine::Machine;
 use crate::operator::Operator;
-use crate::problem::{Problem, Settings, TargetPoints};
+use crate::problem::{Problem, Settings, TargetPoints, sample_targets};
 use crate::progress::Progress;
 use crate::region::Point;
 use crate::source::{Source, magnitude};
@@ -47,11 +47,13 @@ pub fn solve(
         resolver: &mut resolver,
         ready: Vec::new(),
     };
-    let outcome = adapt(&mut potential, &mut solver, &mut discretization);
-    let for_targets = match &outcome {
-        Ok(solved) if solver.errors.crowded > 0 => finer::for_targets(&mut solver, &discretization, solved, targets),
-        _ => Vec::new(),
-    };
+    let mut for_targets = Vec::new();
+    let outcome = adapt(&mut potential, &mut solver, &mut discretization).and_then(|solved| {
+        if solver.errors.crowded > 0 {
+            for_targets = finer::for_targets(&mut solver, &discretization, &solved, targets)?;
+        }
+        Ok(solved)
+    });
     let mut solution = Solution::conclude(solver, discretization, resolver, outcome)?;
     solution.for_targets = for_targets;
     Ok(solution)
@@ -126,12 +128,7 @@ impl Potential<'_> {
     /// Collective. Near a singularity a derivative may grow with every refinement, so its size is taken at the targets.
     fn gauge_at_targets(&mut self, solved: &mut Solved) {
         let (comm, dim) = (solved.operator.machine().comm.clone(), solved.operator.program.inputs.dim);
-        let sample = |set: &&dyn TargetPoints| {
-            Vec::from_iter(
-                (0..set.count()).step_by(set.count().div_ceil(GAUGED_TARGETS).max(1)).map(|index| set.point(index)),
-            )
-        };
-        let points = Vec::from_iter(self.targets.iter().flat_map(sample));
+        let points = Vec::from_iter(sample_targets(self.targets, GAUGED_TARGETS));
         let may_grow =
             |demand: &crate::estimate::Demand| demand.green.smoothing() - i32::from(demand.is_gradient()) < 2;
         if points.is_empty() || !solved.demands.iter().any(may_grow) {

@@ -3,6 +3,8 @@ use crate::comm::Comm;
 use crate::comm::tests::on_ranks;
 use crate::source::{Expression, Place};
 use crate::{Equation, Field, Region};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const TOLERANCE: f64 = 1e-9;
 
@@ -89,5 +91,25 @@ fn the_probes_sums_agree_with_good_tables_for_every_kernel() {
             report.probe_points >= 12 && measured > 0.0 && measured < report.tolerance,
             "{problem:?}: {measured:e}"
         );
+    }
+}
+
+#[test]
+fn an_interrupt_ends_the_solve_on_the_finer_tree_too() {
+    let square = Region::new([-0.5; 2], [0.5; 2]);
+    let problem = Problem { volume: false, ..Problem::new(Equation::Laplace, square) };
+    let settings = Settings { tolerance: TOLERANCE, order: Some(6), min_level: 2, max_level: 2, ..Settings::default() };
+    let source = Expression::parse("exp(-30*(x^2 + y^2))", 2).unwrap().placed(&square, [false; 3]);
+    let points = Vec::from_iter((0..300).map(|step| [1e-4 * f64::from(step), 0.1, 0.0]));
+    for stop in 0.. {
+        let asks = Arc::new(AtomicUsize::new(0));
+        let (count, stopped) = (asks.clone(), Error::Failed("stopped".into()));
+        let once = move || if count.fetch_add(1, Relaxed) == stop { Err(stopped.clone()) } else { Ok(()) };
+        let mut machine = Machine::for_tests(Comm::single());
+        machine.comm = Comm::single().interrupted_by(Arc::new(once));
+        match solve(&machine, &problem, &settings, &source, &[&&points[..]]) {
+            Ok(solution) => return assert!(asks.load(Relaxed) <= stop && !solution.for_targets.is_empty()),
+            Err(refusal) => assert_eq!(refusal.error.status(), 1),
+        }
     }
 }

@@ -9,6 +9,7 @@ mod judge;
 mod medium;
 mod passes;
 mod pattern;
+mod preconditioner;
 mod system;
 mod wavelength;
 

@@ -2,6 +2,7 @@
 //! operator, from the answers of the pass before.
 
 use super::judge::{Judgement, judge};
+use super::preconditioner::{self, Elements, Preconditioner};
 use super::system::{Scatterer, Wave};
 use super::wavelength::resolve_wavelength;
 use super::{Record, Scattered, Task, incident};
@@ -11,11 +12,14 @@ use crate::adapt::{
 };
 use crate::engine::Factors;
 use crate::estimate::Solved;
-use crate::iterate::{self, Checkpoint, Equation, Goal, Inputs, Mesh, Solve, State};
+use crate::iterate::{Checkpoint, Equation, Goal, Inputs, Limits, Mesh, Solve, State};
 use crate::krylov::Convergence;
 use crate::machine::Machine;
 use crate::operator::Operator;
 use crate::problem::Settings;
+
+/// A preconditioner may take this share of the Krylov vectors' memory.
+const PRECONDITIONER_SHARE: f64 = 0.75;
 
 struct Passes<'a> {
     task: Task<'a>,
@@ -26,6 +30,8 @@ struct Passes<'a> {
     state: State,
     /// The incident field at which a checkpoint was written, until its vectors have been read.
     resumed: Option<usize>,
+    /// The preconditioner's, once they are factored.
+    elements: Option<Elements>,
     /// Those of the last pass.
     scatterer: Option<Scatterer>,
     judgements: Vec<Judgement>,
@@ -34,8 +40,9 @@ struct Passes<'a> {
 /// Builds the tree for the medium and predicts the memory need; computes no field.
 pub fn forecast(machine: &Machine, task: &Task, record: &mut Record) -> Result<Forecast> {
     let (mut solver, mut discretization) = begin(machine, task)?;
-    Passes::new(&solver, task, None, record).prepare(&mut solver, &mut discretization)?;
-    solver.forecast(&discretization, &make_room(&mut record.gmres, &discretization, task)?)
+    let mut passes = Passes::new(&solver, task, None, record);
+    passes.prepare(&mut solver, &mut discretization)?;
+    solver.forecast(&discretization, &passes.make_room(&discretization)?)
 }
 
 /// Solves the problem, from the checkpoint if that has been opened.
@@ -65,10 +72,6 @@ fn begin(machine: &Machine, task: &Task) -> Result<(Solver, Discretization)> {
     Ok(begun)
 }
 
-fn make_room(record: &mut iterate::Record, discretization: &Discretization, task: &Task) -> Result<Extra> {
-    record.make_room(discretization, ("scattering", task.scattering.limits), [task.scattering.incident.len(), 2])
-}
-
 impl<'a> Passes<'a> {
     fn new(solver: &Solver, task: &Task<'a>, checkpoint: Option<&'a mut Checkpoint>, record: &'a mut Record) -> Self {
         let (mut state, resolver) = (State::default(), Resolver::new(solver));
@@ -80,9 +83,22 @@ impl<'a> Passes<'a> {
             resolver,
             state,
             resumed: None,
+            elements: None,
             scatterer: None,
             judgements: Vec::new(),
         }
+    }
+
+    /// The preconditioner takes its memory from the Krylov vectors', as far as it may.
+    fn make_room(&mut self, discretization: &Discretization) -> Result<Extra> {
+        let (scattering, record, grid) = (self.task.scattering, &mut self.record.gmres, self.state.head.preconditioner);
+        let bytes = grid.map_or(0, |grid| preconditioner::bytes(&discretization.tree.lattice, grid));
+        let room = scattering.limits.room(discretization);
+        let limits =
+            Limits { memory: Some(room - (bytes as f64).min(PRECONDITIONER_SHARE * room)), ..scattering.limits };
+        record.preconditioner = grid;
+        let extra = record.make_room(discretization, ("scattering", limits), [scattering.incident.len(), 2])?;
+        Ok(Extra { first_rank_bytes: if self.elements.is_none() { bytes } else { 0 }, ..extra })
     }
 
     /// Samples the medium on an operator's tree, and brings the answers so far onto it.
@@ -109,7 +125,7 @@ impl<'a> Passes<'a> {
         &mut self,
         solver: &mut Solver,
         index: usize,
-        scatterer: &Scatterer,
+        (scatterer, inverse): (&Scatterer, Option<&Preconditioner>),
         operator: &mut Operator,
     ) -> Result<()> {
         let (task, incident) = (&self.task, &*self.task.scattering.incident[index]);
@@ -117,12 +133,11 @@ impl<'a> Passes<'a> {
             scatterer.apply(operator, Wave { incident: is_driven.then_some(incident), scattered })
         };
         let of_leaf = &|leaf, planes: &mut [f64]| scatterer.write_factors(leaf, planes);
-        let equation = Equation::new(
-            operator,
-            &scatterer.space,
-            &apply,
-            Factors { has_imaginary: true, has_slopes: false, of_leaf },
-        )?;
+        let (space, factors) = (&scatterer.space, Factors { has_imaginary: true, has_slopes: false, of_leaf });
+        let equation = match inverse {
+            Some(inverse) => Equation::preconditioned(operator, space, &apply, inverse),
+            None => Equation::new(operator, space, &apply, factors)?,
+        };
         let goal = Goal {
             table: "scattering",
             name: incident::key(task, index),
@@ -145,7 +160,12 @@ impl Adaptive for Passes<'_> {
             self.resolver.resolve_first(solver, discretization, Subject::everywhere(self.task.contrast))?;
             self.resolver.guess_leaf_accuracy(solver, discretization);
             self.resolver.estimate.forget_moments();
-            return resolve_wavelength(solver, discretization, &self.task);
+            resolve_wavelength(solver, discretization, &self.task)?;
+            let (tree, room) = (&discretization.tree, self.task.scattering.limits.room(discretization));
+            let fits = |&grid: &_| preconditioner::bytes(&tree.lattice, grid) as f64 <= PRECONDITIONER_SHARE * room;
+            self.state.head.preconditioner =
+                preconditioner::choose(&solver.machine, &self.task, tree, discretization.order()).filter(fits);
+            return Ok(());
         };
         head.mesh.restore(discretization);
         discretization.set_accuracies(&[head.table_accuracy]);
@@ -158,15 +178,18 @@ impl Adaptive for Passes<'_> {
         let (task, head) = (self.task, &mut self.state.head);
         (head.mesh, head.table_accuracy, head.passes) =
             (Mesh::new(discretization), discretization.accuracies()[0], solver.passes - 1);
-        let extra = make_room(&mut self.record.gmres, discretization, &task)?;
+        let extra = self.make_room(discretization)?;
         let mut operator = solver.operators(discretization, &extra)?.remove(0);
         let (scatterer, mut verdict) = (self.move_to(&operator)?, Verdict::default());
         solver.clock.lap(Phase::Tree);
+        let factor = |grid| Elements::new(&solver.machine, &task, &discretization.tree.lattice, grid);
+        let elements = self.elements.take().or_else(|| self.state.head.preconditioner.map(factor));
+        let inverse = elements.as_ref().map(|elements| Preconditioner::new(&solver.machine, elements, &scatterer));
         self.judgements.clear();
         let solved = loop {
             let wave = self.judgements.len();
             let incident = &*task.scattering.incident[wave];
-            self.solve_wave(solver, wave, &scatterer, &mut operator)?;
+            self.solve_wave(solver, wave, (&scatterer, inverse.as_ref()), &mut operator)?;
             let (total, record) = (Wave::total(incident, &self.state.fields[wave]), &self.state.head.waves[wave]);
             let (solved, own, judgement) =
                 judge((solver, discretization), &task, (&scatterer, total), record, operator)?;
@@ -179,7 +202,7 @@ impl Adaptive for Passes<'_> {
             operator = solved.operator;
         };
         solver.report.estimated_error = self.judgements.iter().fold(0.0, |most, judgement| judgement.error.max(most));
-        self.scatterer = Some(scatterer);
+        (self.scatterer, self.elements) = (Some(scatterer), elements);
         Ok((vec![solved], verdict))
     }
 

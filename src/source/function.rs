@@ -2,6 +2,7 @@
 
 use super::rounding::Rounding;
 use super::{Place, Source};
+use crate::math::from_parts;
 use crate::math::legendre::GaussRule;
 use crate::region::{Point, Region, sum};
 use crate::{Error, Result};
@@ -37,18 +38,26 @@ impl<'a> Function<'a> {
 
     /// A panic that unwound one rank would leave the others waiting for it.
     fn evaluate(&self, points: &[Point], values: &mut [f64]) -> Result<()> {
+        if points.is_empty() {
+            return Ok(());
+        }
         let outcome = catch_unwind(AssertUnwindSafe(|| (self.call)(points, values)));
         outcome.unwrap_or_else(|_| Err(Error::Failed("the density's closure panicked".into())))
     }
 
     /// A scalar's value. A failure gives what is not a number, which all ranks then refuse together.
     pub(crate) fn at(&self, point: &Point) -> Complex64 {
-        let mut parts = [0.0; 2];
-        self.evaluate(&[*point], &mut parts[..self.numbers()])
-            .map_or(f64::NAN.into(), |()| Complex64::new(parts[0], parts[1]))
+        self.at_all(&[*point]).map_or(f64::NAN.into(), |values| values[0])
     }
 
-    /// The same at a point that is measured from the domain's origin.
+    /// A scalar's values at many points, in the caller's coordinates.
+    pub(crate) fn at_all(&self, points: &[Point]) -> Result<Vec<Complex64>> {
+        let mut numbers = vec![0.0; points.len() * self.numbers()];
+        self.evaluate(points, &mut numbers)?;
+        Ok(numbers.chunks(self.numbers()).map(from_parts).collect())
+    }
+
+    /// A scalar's value at a point that is measured from the domain's origin.
     pub(crate) fn at_local(&self, point: &Point) -> Complex64 {
         self.at(&sum(&self.rounding.origin, point))
     }

@@ -21,8 +21,8 @@ mod tests;
 
 pub use array::{Array, ArrayHeader, InMemory};
 pub use bodies::{Bodies, Shapes, thickened};
-pub use boxes::{BoxTree, coincide, hull};
-pub use expression::{Expression, MOST_EXPRESSION_BYTES, constant};
+pub use boxes::{BoxTree, coincide, hull, interior};
+pub use expression::{Expression, MOST_EXPRESSION_BYTES, Oriented, Shape, constant};
 pub use function::{Function, to_planes};
 pub use gaussians::{Gaussian, Gaussians};
 pub use grid::{Axis as GridAxis, AxisOrder, Grid, GridOptions, Interpolation, Polynomial, Sampling};
@@ -141,6 +141,11 @@ pub trait Source: Send + Sync {
 
     /// Writes f at any points as `[point][component][re, im]`, unless it is known in boxes alone.
     fn at_points(&self, _points: &[Point], _values: &mut [f64]) -> Option<Result<()>> {
+        None
+    }
+
+    /// The formula that f is. It may be asked for values where the user has not meant it to hold.
+    fn as_expression(&self) -> Option<&Expression> {
         None
     }
 

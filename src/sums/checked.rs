@@ -100,6 +100,7 @@ fn sum_alike(
         accuracy: needed / 2.0,
         leeway: 1.0,
         reused: false,
+        iterated: false,
     };
     let (green, is_prisms) = (request.green(), matches!(shapes, Shapes::Prisms(_)));
     let probes = match !problem.boundary().is_free() || (is_prisms && green.cut.is_some()) {

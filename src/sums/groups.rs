@@ -282,10 +282,7 @@ fn groups(machine: &Machine, request: &Request, Layout { tree, sources, targets,
     let own = outside.start + outside.len() * rank / ranks..outside.start + outside.len() * (rank + 1) / ranks;
     if let Some(bodies) = request.shapes.hull(dim).filter(|_| !own.is_empty()) {
         groups.extend(runs(own.clone(), own.len().div_ceil(2 * machine.threads).min(MOST_TARGETS)).map(|run| {
-            let all = targets.lower[run.clone()]
-                .iter()
-                .map(|&point| Region { dim, lower: point, upper: point })
-                .fold(bodies, hull);
+            let all = targets.lower[run.clone()].iter().map(|&point| Region::at(dim, point)).fold(bodies, hull);
             Group {
                 targets: run,
                 sources: vec![(0..sources.len(), [0.0; 3])],

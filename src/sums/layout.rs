@@ -19,6 +19,10 @@ use std::sync::Arc;
 /// Sums that take no longer than this many nanoseconds are not worth a table.
 const QUICK_SUM: f64 = 3e8;
 
+/// An iteration takes about so many sums, and a distant pair with waves costs so many near ones.
+const ITERATIONS: f64 = 30.0;
+const WAVE_COST: f64 = 16.0;
+
 /// A target is in the tree if it is within so many of the bodies' sizes from them.
 const MOST_DISTANCE: f64 = 1e5;
 
@@ -63,6 +67,14 @@ impl Request<'_> {
         }
     }
 
+    /// The nanoseconds of direct sums below which a tree is not worth its tables.
+    fn quick_sum(&self) -> f64 {
+        match self.green() {
+            green if !self.iterated || (green.dim == 3 && !green.is_scale_invariant()) => QUICK_SUM,
+            green => QUICK_SUM / ITERATIONS / if green.cut.is_some() { WAVE_COST } else { 1.0 },
+        }
+    }
+
     /// About the nanoseconds of one box's far field.
     fn box_cost(&self) -> f64 {
         let (green, order) = (self.green(), self.order() as f64);
@@ -83,7 +95,7 @@ impl Request<'_> {
         let (mut region, periodic, dim) =
             (self.problem.domain, self.problem.boundary().periodic_axes(), self.problem.domain.dim);
         let unit = (0..dim).filter(|&axis| periodic[axis]).map(|axis| region.side(axis)).fold(f64::MAX, f64::min);
-        let targets = self.targets.iter().map(|&point| Region { dim, lower: point, upper: point });
+        let targets = self.targets.iter().map(|&point| Region::at(dim, point));
         let all = targets.chain(self.shapes.hull(dim)).reduce(hull).unwrap_or(region);
         for axis in (0..dim).filter(|&axis| !periodic[axis]) {
             region.lower[axis] = all.lower[axis];
@@ -101,7 +113,7 @@ impl Request<'_> {
             let reached =
                 Region { dim, lower: bodies.lower.map(|x| x - margin), upper: bodies.upper.map(|x| x + margin) };
             let inside = self.targets.iter().filter(|point| reached.contains(point));
-            let all = inside.map(|&point| Region { dim, lower: point, upper: point }).fold(bodies, hull);
+            let all = inside.map(|&point| Region::at(dim, point)).fold(bodies, hull);
             let (anchor, unit) =
                 self.voxel.or((self.reach() > 0.0).then(|| (all.lower, self.reach()))).unwrap_or((all.lower, 1.0));
             let lower = [0, 1, 2]
@@ -125,7 +137,8 @@ impl Layout {
         let (boundary, count) = (request.problem.boundary(), request.targets.len());
         let periodic = !boundary.is_free();
         let needs_tree = periodic || (request.green().cut.is_some() && matches!(request.shapes, Shapes::Prisms(_)));
-        let is_quick = (request.shapes.count() * (count - request.probes)) as f64 * request.pair_cost() < QUICK_SUM;
+        let is_quick =
+            (request.shapes.count() * (count - request.probes)) as f64 * request.pair_cost() < request.quick_sum();
         let cube = if periodic {
             Some([request.period_round_all(); 2].into())
         } else {

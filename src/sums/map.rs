@@ -81,6 +81,7 @@ impl BodyOperator {
             accuracy: accuracy / 2.0,
             leeway: 1.0,
             reused: true,
+            iterated: false,
         };
         let place = |count: usize| {
             let first: usize = comm.all_gather(&[count])[..comm.rank()].iter().sum();

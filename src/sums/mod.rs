@@ -20,7 +20,7 @@ mod tests;
 
 pub use checked::{Summed, sum};
 pub use map::BodyOperator;
-pub use pairs::{Columns, Pairs};
+pub use pairs::{Columns, Pairs, logarithm};
 
 use crate::engine::{Pool, pool_bytes};
 use crate::fmm::{Program, Scheme};
@@ -78,6 +78,8 @@ pub struct Request<'a> {
     /// The factor by which the far field may be worse than that for a point on a leaf's corner.
     pub leeway: f64,
     pub reused: bool,
+    /// Whether it serves an iteration, for which even a quick sum is worth a tree.
+    pub iterated: bool,
 }
 
 impl Request<'_> {

@@ -2,7 +2,7 @@
 
 use super::coupling::{inverse_power, products, transposed};
 use crate::engine::PairTerm;
-use crate::kernel::{Green, Part, Radial};
+use crate::kernel::{Function, Green, Part, Profile, Radial};
 use crate::math::lanes::{LANES, Lanes};
 use crate::math::simd::widest;
 use crate::region::Point;
@@ -61,6 +61,8 @@ pub struct Pairs {
     pub radial: Radial,
     /// The functions as inverse powers, if they all are.
     pub powers: Option<Vec<(f64, i32)>>,
+    /// Whether they are Laplace's in 2D, and so a logarithm and even powers.
+    is_logarithm: bool,
     /// The greatest variance over the least. If Gaussians differ in width, the table is scaled for each pair.
     pub widening: f64,
     dim: usize,
@@ -92,7 +94,14 @@ impl Pairs {
             };
             products.iter().enumerate().all(is_next).then_some([first, first + products.len()])
         });
+        let is_plain =
+            |own: &Function| own.term.profile == Profile::FLAT && (own.order > 0 || own.term.logarithm == 1.0);
         Self {
+            is_logarithm: green.dim == 2
+                && green.cut.is_none()
+                && green.unit == 1.0
+                && variances[1] == 0.0
+                && functions.iter().all(is_plain),
             radial: Radial::new(green, functions, variances[1], whole, accuracy),
             products: [products.clone(), products.iter().map(transposed).collect()],
             widening: if variances[0] < variances[1] { variances[1] / variances[0] } else { 1.0 },
@@ -171,6 +180,13 @@ impl Pairs {
                 }
             }
             return;
+        } else if self.is_logarithm {
+            for (function, values) in self.radial.functions.iter().zip(functions) {
+                for (value, squares) in values.iter_mut().zip(squares) {
+                    *value = logarithm(squares, function.order);
+                }
+            }
+            return;
         }
         let [squares, variances]: [&[f64]; 2] = [squares, variances].map(bytemuck::cast_slice);
         let values: &mut [f64] = bytemuck::cast_slice_mut(functions.as_flattened_mut());
@@ -196,6 +212,23 @@ impl Pairs {
             }
         }
     }
+}
+
+/// (r⁻¹ d/dr)ⁿ of −ln(r)/2π, or zero at no distance.
+#[inline(always)]
+pub fn logarithm(squares: &Lanes, order: usize) -> Lanes {
+    if order == 0 {
+        return squares.map(|square| if square > 0.0 { square.ln() } else { 0.0 }) * (-0.25 / PI);
+    }
+    let inverse = squares.map(
+        #[inline(always)]
+        |square| if square > 0.0 { square.recip() } else { 0.0 },
+    );
+    let mut value = inverse * (-0.5 / PI);
+    for step in 1..order {
+        value = value * inverse * (-2.0 * step as f64);
+    }
+    value
 }
 
 /// The sums of 1/4πr and its gradient, all in registers.

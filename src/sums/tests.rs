@@ -54,6 +54,7 @@ fn sums(comm: Comm, problem: &Problem, shapes: &Shapes, targets: &[Point], probe
         accuracy,
         leeway: 1.0,
         reused: false,
+        iterated: false,
     };
     Sums::new(&Machine::for_tests(comm), &request).unwrap()
 }

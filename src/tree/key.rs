@@ -17,7 +17,8 @@ impl Key {
     pub const TOP: Self = Self { depth: 0, at: [0; 3] };
 
     pub fn ancestor(self, depth: u32) -> Self {
-        Self { depth, at: self.at.map(|at| at >> (self.depth - depth)) }
+        let ([x, y, z], levels) = (self.at, self.depth - depth);
+        Self { depth, at: [x >> levels, y >> levels, z >> levels] }
     }
 
     pub fn parent(self) -> Self {
@@ -61,13 +62,13 @@ impl Key {
 
     /// The children in mirror order: child s is the uppermost one, mirrored in the axes of mask s.
     pub fn children(self, dim: usize) -> impl Iterator<Item = Self> + Clone {
-        (0..1u64 << dim).map(move |mirrors| Self {
-            depth: self.depth + 1,
-            at: std::array::from_fn(|axis| match axis < dim {
-                true => 2 * self.at[axis] + 1 - (mirrors >> axis & 1),
-                false => 0,
-            }),
-        })
+        (0..1 << dim).map(move |mirrors| self.child(dim, mirrors))
+    }
+
+    #[inline]
+    pub fn child(self, dim: usize, mirrors: u64) -> Self {
+        let along = |axis: usize| if axis < dim { 2 * self.at[axis] + 1 - (mirrors >> axis & 1) } else { 0 };
+        Self { depth: self.depth + 1, at: [along(0), along(1), along(2)] }
     }
 }
 

@@ -93,6 +93,17 @@ impl Lattice {
         (0..3).all(|axis| self.span(key.depth, axis).contains(&key.at[axis]))
     }
 
+    /// The mask of the children that it holds, in Morton order, for a box that it holds.
+    pub fn held_children(&self, key: Key) -> u8 {
+        match self.dim() {
+            _ if key.depth < self.root_depth => {
+                (0..8).map(|number| u8::from(self.holds(key.morton_child(number))) << number).sum()
+            }
+            2 => 0b0101_0101,
+            _ => u8::MAX,
+        }
+    }
+
     /// Whether a root, or a box in one, is in the domain and not in the margin.
     pub fn is_inner(&self, key: Key) -> bool {
         let root = key.ancestor(self.root_depth).at;
@@ -105,7 +116,7 @@ impl Lattice {
     }
 
     fn per_root(&self, depth: u32) -> f64 {
-        2f64.powi(depth as i32 - self.root_depth as i32)
+        power_of_two(depth as i32 - self.root_depth as i32)
     }
 
     /// The sides of the boxes at a depth; the third is zero in 2D.
@@ -126,7 +137,7 @@ impl Lattice {
     /// The share of the domain that a leaf takes, which is none in the margin.
     pub fn share(&self, leaf: Key) -> f64 {
         let roots = self.roots.iter().product::<u64>() as f64;
-        if self.is_inner(leaf) { self.per_root(leaf.depth).powi(-(self.dim() as i32)) / roots } else { 0.0 }
+        if self.is_inner(leaf) { power_of_two(-(self.dim() as i32) * self.level(leaf) as i32) / roots } else { 0.0 }
     }
 
     /// The depth of the finest boxes that the domain's coordinates can tell apart, if there are any.
@@ -263,6 +274,11 @@ impl Lattice {
         };
         stencil(self.dim()).into_iter().filter_map(root).collect()
     }
+}
+
+/// Within the range of normal numbers. It is asked for every leaf, and `powi` is a loop.
+fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((f64::MAX_EXP - 1 + exponent) as u64) << (f64::MANTISSA_DIGITS - 1))
 }
 
 /// The offsets of a box and its neighbours, in the order that the folded tables use: by the mask

@@ -15,7 +15,10 @@ pub use mirror::Mirror;
 pub use partition::Partition;
 pub use shared::{ancestors, sums_over_ancestors, worst_leaf};
 
+use rayon::prelude::*;
 use std::ops::Range;
+
+const LEAVES_PER_TASK: usize = 2048;
 
 /// What a key names in a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +38,15 @@ struct Family {
     /// The masks of the children that the lattice holds, and of those that are parents.
     present: u8,
     parents: u8,
+}
+
+/// The children in a mask, in rising order.
+fn numbers_in(mut mask: u8) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        let number = (mask != 0).then(|| mask.trailing_zeros());
+        mask &= mask.wrapping_sub(1);
+        number
+    })
 }
 
 /// A box of the tree.
@@ -130,7 +142,13 @@ impl Tree {
         }
         see(key, node);
         let Node::Parent(family) = node else { return };
-        for (number, child) in (0..8).filter_map(|number| Some((number, self.child(family, number)?))) {
+        if family.parents == 0 {
+            let own = numbers_in(family.present).zip(node.leaves()).filter(|(_, leaf)| leaves.contains(leaf));
+            return own.for_each(|(number, leaf)| see(key.morton_child(number), Node::Leaf(leaf)));
+        }
+        for (number, child) in
+            numbers_in(family.present).filter_map(|number| Some((number, self.child(family, number)?)))
+        {
             self.visit((key.morton_child(number), child), leaves, see);
         }
     }
@@ -143,6 +161,16 @@ impl Tree {
         let mut leaves = Vec::with_capacity(numbers.len());
         self.visit((Key::TOP, self.top()), &numbers, &mut |key, node| {
             leaves.extend(matches!(node, Node::Leaf(_)).then_some(key))
+        });
+        leaves
+    }
+
+    /// The same, found by all threads of the calling pool.
+    pub fn leaves_on_threads(&self, numbers: Range<usize>) -> Vec<Key> {
+        let mut leaves: Vec<Key> = numbers.clone().into_par_iter().map(|_| Key::TOP).collect();
+        leaves.par_chunks_mut(LEAVES_PER_TASK).enumerate().for_each(|(task, keys)| {
+            let first = numbers.start + task * LEAVES_PER_TASK;
+            keys.copy_from_slice(&self.leaves(first..first + keys.len()));
         });
         leaves
     }

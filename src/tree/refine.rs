@@ -1,6 +1,6 @@
 //! Making trees: uniform ones, and balanced refinements of others.
 
-use super::{Family, Key, Kind, Lattice, Node, Tree, stencil};
+use super::{Family, Key, Kind, Lattice, Node, Tree, numbers_in, stencil};
 use rustc_hash::FxHashSet;
 
 /// A tree in the making, beside the coarser one that it refines.
@@ -84,14 +84,11 @@ impl<'a, F: Fn(Key, Option<usize>) -> bool> Growth<'a, F> {
             Some(Node::Parent(family)) => (key.morton_child(number), coarser.child(family, number)),
             _ => (key.morton_child(number), None),
         };
-        let (first_leaf, mut present, mut parents) = (self.leaves, 0u8, 0u8);
-        for number in (0..8).filter(|&number| coarser.lattice.holds(key.morton_child(number))) {
-            present |= 1 << number;
-            parents |= u8::from(self.is_parent(child(number))) << number;
-        }
+        let (first_leaf, present) = (self.leaves, coarser.lattice.held_children(key));
+        let parents: u8 = numbers_in(present).map(|number| u8::from(self.is_parent(child(number))) << number).sum();
         self.tree.families.resize(first_family + parents.count_ones() as usize, Family::default());
         let mut next = first_family;
-        for number in (0..8).filter(|number| present >> number & 1 == 1) {
+        for number in numbers_in(present) {
             if parents >> number & 1 == 1 {
                 self.add_family(next, child(number));
                 next += 1;

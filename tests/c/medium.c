@@ -1,4 +1,4 @@
-/* A medium on the ranks' strips of a grid in Fortran's order, for two sources whose fields are known. */
+/* A medium on the ranks' strips of a grid in Fortran's order, for two sources whose fields are known, and a region. */
 #include <math.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -39,6 +39,16 @@ int main(int argc, char **argv) {
         failures += !(fabs(energies[0] / energy - 1) < 1e-5 && energies[1] < 0);
     }
     failures += volx_medium_solve(medium, density, length, field, length - 1, NULL) != VOLX_BAD_INPUT;
+    volx_medium_destroy(medium);
+
+    const char *disc = "region = { inside = 'hypot(x, y) < 0.3', dirichlet = 0 }";
+    for (int at = 0; at < length; at++) density[at] = 4;
+    failures += volx_medium_create(&medium, &comm, &grid, disc, NULL, NULL, length) != VOLX_OK;
+    failures += volx_medium_solve(medium, density, length, field, length, NULL) != VOLX_OK;
+    for (int at = 0; at < length; at++) {
+        const double depth = 0.09 + log(exact[at]) / 100;
+        failures += depth > 0 ? !(fabs(field[at] - depth) < 9e-7) : !isnan(field[at]);
+    }
     if (failures) fprintf(stderr, "%d failures; the last message is \"%s\"\n", failures, volx_last_error());
     volx_medium_destroy(medium);
     MPI_Finalize();

@@ -236,3 +236,16 @@ fn the_slab_guide_gives_the_step_of_its_dipole_layer() {
     assert_within(&levels, &[half, -half], 1e-5);
     assert_quoted(page, &[half, -half, -2.0 * half], 4);
 }
+
+#[test]
+fn the_cable_guide_gives_the_capacitance_of_two_cylinders() {
+    let (page, capacitance) = ("docs/guides/cable.md", 2.0 * PI / (11.0f64 / 7.0).acosh());
+    let folder = follow(page);
+    let result = folder.open("input/cable/result.h5");
+    assert_within(&result.values("boundary/flux"), &[-capacitance, capacitance], 1e-9);
+    // The field is that of two line charges, which are each other's images in both circles.
+    let lines = [-1.0, 1.0].map(|sign| 4.5 + sign * 8f64.sqrt());
+    let slopes = [2.5, 3.5].map(|x| capacitance / (2.0 * PI) * (1.0 / (x - lines[1]) - 1.0 / (x - lines[0])));
+    assert_within(&result.values("targets/gap/gradient"), &[slopes[0], 0.0, slopes[1], 0.0], 1e-9);
+    assert_quoted(page, &[capacitance, -slopes[0]], 8);
+}

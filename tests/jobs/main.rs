@@ -19,6 +19,7 @@ mod limits;
 mod media;
 mod precision;
 mod promise;
+mod regions;
 mod results;
 mod scattering;
 mod sources;

@@ -237,7 +237,7 @@ fn what_a_medium_cannot_be_is_refused_by_name() {
     for (keys, words) in [
         ("medium.permittivity = 'x'", ["medium.permittivity", "positive"]),
         ("medium.permittivity = '2 + x'", ["medium.permittivity", "one constant"]),
-        ("medium.permittivity = '1 + (hypot(x, y) < 0.2)'", ["medium.permittivity", "sharp"]),
+        ("medium.permittivity = '1 + (hypot(x, y) < 0.2)*exp(x)'", ["medium.permittivity", "sharp"]),
         (
             "medium.permittivity = '2 + x'\ndomain.boundary = ['periodic', 'dirichlet']",
             ["medium.permittivity", "jumps"],

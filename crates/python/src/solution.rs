@@ -44,13 +44,22 @@ impl Solution {
         functions: Vec<(usize, Callback)>,
         samples: Vec<(usize, Samples)>,
         incident: Vec<(usize, Callback)>,
+        boundary: Option<Callback>,
     ) -> PyResult<Self> {
         let (caller, (case, device, handle)) = (Caller::default(), request);
         let given = given(&caller, (functions, samples));
         let incident = incident.into_iter().map(|(index, callback)| (index, callback.into_function(&caller))).collect();
+        let boundary = boundary.map(|callback| callback.into_function(&caller));
         let solution = caller.run(py, || {
             let ranks = caller.ranks(handle)?;
-            bindings::Solution::new(&ranks, Options::Json(&case), device.as_deref(), ranks.agree(given)?, incident)
+            bindings::Solution::new(
+                &ranks,
+                Options::Json(&case),
+                device.as_deref(),
+                ranks.agree(given)?,
+                incident,
+                boundary,
+            )
         })?;
         Ok(Self::of(caller, solution))
     }
@@ -78,6 +87,11 @@ impl Solution {
     fn at_points<'py>(&self, py: Python<'py>, field: &str, rows: PyReadonlyArray2<f64>) -> PyResult<Values<'py>> {
         let points = points(&rows);
         self.caller.run(py, || lock(&self.solution).at_points(field, &points)).map(|found| values(py, found))
+    }
+
+    fn boundary<'py>(&self, py: Python<'py>) -> Vec<(&'static str, Values<'py>)> {
+        let arrays = py.detach(|| lock(&self.solution).boundary());
+        arrays.into_iter().map(|(name, shape, numbers)| (name, values(py, (shape, numbers)))).collect()
     }
 
     fn far_field<'py>(&self, py: Python<'py>) -> PyResult<(Numbers<'py>, Values<'py>)> {

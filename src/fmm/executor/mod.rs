@@ -9,11 +9,11 @@ mod pools;
 
 pub use pools::unit_for;
 
-use super::placement::{Placement, keeps_pools_on_device, runs_on_device, widened};
+use super::placement::{COEFFICIENTS, Placement, keeps_pools_on_device, runs_on_device, widened};
 use super::profile::Profile;
 use super::program::{Program, Stage};
 use crate::Result;
-use crate::engine::{DeviceWaves, Engine, HostEngine, PoolShape, Pools, Step};
+use crate::engine::{DeviceWaves, Engine, HostEngine, Pool, PoolShape, Pools, Step};
 use crate::machine::{FarField, Machine};
 use crate::math::real::Precision;
 use parcels::{Memory, Parcel};
@@ -101,6 +101,14 @@ impl Executor {
     /// Whether the pools that count are the device's, and the host has only copies of a few.
     pub fn is_resident(&self) -> bool {
         keeps_pools_on_device(&self.machine)
+    }
+
+    /// Frees the host's pools that only an application reads, until the next one fills them again.
+    pub fn release_scratch(&self) {
+        Pool::ALL
+            .into_iter()
+            .filter(|pool| !COEFFICIENTS.contains(pool))
+            .for_each(|pool| self.work.edit(pool).release());
     }
 
     /// Starts the steps of one stage. With a profile each is finished, and timed.

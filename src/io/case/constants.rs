@@ -2,7 +2,7 @@
 
 use super::Document;
 use crate::Result;
-use crate::source::{Expression, MOST_EXPRESSION_BYTES};
+use crate::source::{MOST_EXPRESSION_BYTES, Oriented};
 use toml::{Table, Value};
 
 /// The names that expressions have already.
@@ -48,7 +48,7 @@ pub fn write_out(document: &Document, values: &mut Value) -> Result<()> {
             return Err(fault(format!("`{name}` has a meaning in expressions already; choose another name")));
         }
         let text = constants.text_of(name).map_err(fault)?;
-        Expression::parse(&text, 3).map_err(|error| fault(error.to_string()))?;
+        Oriented::parse(&text, 3).map_err(|error| fault(error.to_string()))?;
     }
     constants.visit(document, "", values)
 }

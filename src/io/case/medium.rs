@@ -1,12 +1,14 @@
 //! The `[medium]` table.
 
+use super::curved::OpenCurved;
 use super::scattering::limits;
 use super::{Case, OpenCase};
+use crate::curved::{Condition, Curved};
 use crate::io::data::{Integer, Number, OpenSource, Setting, Sources, TextOr};
 use crate::kernel::{Equation, Field};
 use crate::media::{Medium, MediumField};
 use crate::region::Region;
-use crate::source::{Expression, Source};
+use crate::source::{Expression, Place, Shape, Source};
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -89,6 +91,9 @@ impl Case {
         if let Some((key, _, cause)) = unsupported.into_iter().find(|(_, is_set, _)| *is_set) {
             return Err(document.error(key, cause));
         }
+        if let Some(interfaces) = self.interfaces(table, &source.domain)? {
+            return self.open_curved(interfaces, "sharp interfaces", sources, source);
+        }
         source.prisms_onto_tree().map_err(|error| document.error("source", &error.to_string()))?;
         let medium = match &self.open_medium {
             Some(known) if known.domain == source.domain => known.clone(),
@@ -101,6 +106,52 @@ impl Case {
             medium: Some(medium),
             ..self.complete(("source", json!(sources)), source, vec![Field::Potential])?
         })
+    }
+
+    /// If the permittivity is constant between the surfaces of some comparisons.
+    fn interfaces(&self, table: &MediumTable, domain: &Region) -> Result<Option<OpenCurved>> {
+        let shape = |texts: &[&str]| {
+            Shape::new(Expression::parse_vector(texts, domain.dim).ok()?.placed(domain, [false; 3]), false)
+        };
+        let Some(permittivity) = table.permittivity.as_ref().and_then(formula).filter(|text| shape(&[text]).is_some())
+        else {
+            return Ok(None);
+        };
+        let (document, screening) = (&self.document, table.screening.as_ref().map_or(Some("0"), formula));
+        screening
+            .map(|text| Expression::parse(text, domain.dim))
+            .transpose()
+            .map_err(|error| document.error("medium.screening", &error.to_string()))?;
+        let cause = "with sharp interfaces it must be a real expression that is constant between its comparisons";
+        let shape = screening
+            .and_then(|screening| shape(&[permittivity, screening]))
+            .ok_or_else(|| document.error("medium.screening", cause))?;
+        let unsupported = [
+            ("medium.thermal-voltage", table.thermal_voltage.is_some()),
+            ("medium.restart", table.restart.is_some()),
+            ("medium.memory", table.memory.is_some()),
+            ("medium.checkpoint-seconds", table.checkpoint_seconds.is_some()),
+        ];
+        if let Some((key, _)) = unsupported.into_iter().find(|(_, is_set)| *is_set) {
+            return Err(document.error(key, "is not supported with sharp interfaces; leave it out"));
+        }
+        let curved = Curved {
+            shape: Arc::new(shape),
+            condition: Condition::Interfaces {
+                reference: self.positive("medium.reference", table.reference)?.unwrap_or(1.0),
+            },
+            max_iterations: limits(document, "medium", [None, table.max_iterations], [None; 2])?.max_iterations,
+        };
+        Ok(Some(OpenCurved { curved, table: ("medium", json!(table)) }))
+    }
+
+    fn positive(&self, key: &str, number: Option<Number>) -> Result<Option<f64>> {
+        match number {
+            Some(Number(value)) if !(value > 0.0 && value.is_finite()) => {
+                Err(self.document.error(key, "must be positive"))
+            }
+            _ => Ok(number.map(|number| number.0)),
+        }
     }
 
     fn read_medium(&self, table: &MediumTable, domain: Region) -> Result<OpenMedium> {
@@ -132,10 +183,10 @@ impl Case {
                 source if source.components() != 1 || source.is_complex() => {
                     Err(document.error(&key, "must be a real scalar"))
                 }
-                source if index == 0 && source.voxels().is_some() => Err(document.error(
-                    &key,
-                    "voxels have sharp interfaces, which are not supported; use interpolation = \"smooth\"",
-                )),
+                source if index == 0 && source.voxels().is_some() => {
+                    Err(document
+                        .error(&key, "the steps between voxels are not supported; use interpolation = \"smooth\""))
+                }
                 source => Ok(source),
             }
         };
@@ -146,17 +197,13 @@ impl Case {
         };
         let screening =
             table.screening.as_ref().filter(|value| !is_zero(value)).map(|value| coefficient(1, "screening", value));
-        let positive = |key: &str, number: Option<Number>| match number {
-            Some(Number(value)) if !(value > 0.0 && value.is_finite()) => Err(document.error(key, "must be positive")),
-            _ => Ok(number.map(|number| number.0)),
-        };
         let known = [MediumField::Potential, MediumField::Gradient, MediumField::Polarization];
         let cause = "is not supported with [medium], which gives `potential`, `gradient` and `polarization`";
         let medium = Medium {
             permittivity,
             screening: screening.transpose()?,
-            reference: positive("medium.reference", table.reference)?.unwrap_or(1.0),
-            thermal_voltage: positive("medium.thermal-voltage", table.thermal_voltage)?,
+            reference: self.positive("medium.reference", table.reference)?.unwrap_or(1.0),
+            thermal_voltage: self.positive("medium.thermal-voltage", table.thermal_voltage)?,
             fields: self.table.output.choose(document, &known, &known[..1], cause)?,
             limits: limits(
                 document,
@@ -168,5 +215,13 @@ impl Case {
         let mut keys = json!(table);
         crate::io::provenance::join(&mut keys, &json!(medium.limits));
         Ok(OpenMedium { medium, keys, domain, linked })
+    }
+}
+
+/// The text of a coefficient that is one expression.
+fn formula(value: &TextOr<Sources>) -> Option<&str> {
+    match value {
+        TextOr::Other(Sources::One(table)) => table.formula(),
+        _ => value.text(),
     }
 }

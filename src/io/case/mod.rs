@@ -1,6 +1,7 @@
 //! The case file.
 
 mod constants;
+mod curved;
 mod document;
 mod domain;
 pub mod hints;
@@ -24,7 +25,9 @@ use crate::machine::Request;
 use crate::problem::{Problem, Settings, TargetPoints};
 use crate::region::Region;
 use crate::scatter::{Scattering, WaveField};
+use crate::source::Function;
 use crate::{Error, Result};
+use curved::OpenCurved;
 use domain::Background;
 use medium::MediumTable;
 use scattering::ScatteringTable;
@@ -48,6 +51,8 @@ pub struct Case {
     /// The same for the permittivity and for the screening; and the medium, if an earlier case has read it.
     pub given_medium: [Vec<(usize, Given)>; 2],
     pub open_medium: Option<OpenMedium>,
+    /// A program's own values on the boundary of a region.
+    pub given_boundary: Option<Function<'static>>,
     /// The box, unless it is left to the source's file.
     domain: Option<Region>,
     cell: Option<Cell>,
@@ -65,7 +70,10 @@ pub struct OpenCase {
     /// The density or, with `scattering`, the contrast.
     pub source: OpenSource,
     pub scattering: Option<Scattering>,
+    /// A smooth medium.
     pub medium: Option<OpenMedium>,
+    /// A region, or a medium with sharp interfaces.
+    pub curved: Option<OpenCurved>,
     pub targets: Vec<TargetSet>,
 }
 
@@ -96,6 +104,7 @@ impl Case {
             given: Vec::new(),
             given_medium: Default::default(),
             open_medium: None,
+            given_boundary: None,
             request,
             shared,
             table,
@@ -141,8 +150,12 @@ impl Case {
             (_, Some(_)) if self.table.medium.is_some() => {
                 Err(self.document.error("medium", "is not supported with [scattering], whose `contrast` is its medium"))
             }
+            (_, Some(_)) if self.table.region.is_some() => Err(self.document.error(
+                "region",
+                "is not supported with [scattering]; for an obstacle alone, give minus the incident wave as its data",
+            )),
             (None, Some(table)) => self.open_scattering(table),
-            (None, None) if !self.table.domain.walls.is_empty() => self.open_zeros(1),
+            (None, None) if !self.table.domain.walls.is_empty() || self.table.region.is_some() => self.open_zeros(1),
             (None, None) => Err(self.document.error("", "[source] is missing")),
             _ => Err(self.document.error("scattering", "takes the place of [source]; remove one of them")),
         }
@@ -184,7 +197,10 @@ impl Case {
     }
 
     fn onto_tree(&self, mut open: OpenCase) -> Result<OpenCase> {
-        if !open.source.members.walls.is_empty() {
+        if let Some(OpenCurved { curved, .. }) = &open.curved {
+            let cause = "this command works on a tree, which has no curved boundary; `volx run` takes it";
+            return Err(self.document.error(curved.condition.key(), cause));
+        } else if !open.source.members.walls.is_empty() {
             return Err(self.document.error(
                 "domain.walls",
                 "this command works on a tree, which has no values on walls; `volx run` takes them",
@@ -203,7 +219,8 @@ impl Case {
     }
 
     fn open_source(&self, table: &Sources) -> Result<OpenCase> {
-        let fields = if self.table.medium.is_some() { Vec::new() } else { self.fields()? };
+        let fields =
+            if self.table.medium.is_some() || self.table.region.is_some() { Vec::new() } else { self.fields()? };
         let mut source = self.read("source", table)?;
         source.members.walls = self.table.domain.walls(&self.document, &source.domain, self.boundary.0)?;
         if self.table.output.volume == Some(true) {
@@ -215,9 +232,10 @@ impl Case {
                 "the field of point sources is unbounded, so no tree can hold it; remove this key, and use targets";
             source.onto_tree(cause).map_err(|error| self.document.error("output.volume", &error.to_string()))?;
         }
-        match &self.table.medium {
-            Some(medium) => self.open_in_medium(medium, table, source),
-            None => self.complete(("source", json!(table)), source, fields),
+        match (&self.table.region, &self.table.medium) {
+            (Some(region), _) => self.open_in_region(region, table, source),
+            (_, Some(medium)) => self.open_in_medium(medium, table, source),
+            _ => self.complete(("source", json!(table)), source, fields),
         }
     }
 
@@ -235,6 +253,8 @@ impl Case {
             return Err(self.document.error("domain.walls", "an operator is linear, so its walls have no values"));
         } else if self.table.medium.is_some() {
             return Err(self.document.error("medium", "an operator is that of a uniform medium; use a Medium"));
+        } else if self.table.region.is_some() {
+            return Err(self.document.error("region", "is not supported for an operator; use `solve`"));
         } else if self.table.scattering.is_some() || !self.table.targets.is_empty() {
             return Err(self.document.error("", "an operator takes neither [scattering] nor [[targets]]"));
         }
@@ -325,7 +345,7 @@ impl Case {
                 .map_err(|error| self.document.locate_at(&format!("targets[{index}]"), error))
         };
         let targets = targets.iter().enumerate().map(open).collect::<Result<_>>()?;
-        Ok(OpenCase { problem, table, source, scattering: None, medium: None, targets })
+        Ok(OpenCase { problem, table, source, scattering: None, medium: None, curved: None, targets })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The tables of a case file, as they are typed.
 
 use super::Document;
+use super::curved::RegionTable;
 use super::domain::DomainTable;
 use super::kernel::KernelTable;
 use super::medium::MediumTable;
@@ -23,6 +24,7 @@ pub struct CaseTable {
     pub source: Option<Sources>,
     pub scattering: Option<ScatteringTable>,
     pub medium: Option<MediumTable>,
+    pub region: Option<RegionTable>,
     #[serde(default)]
     pub solver: SolverTable,
     #[serde(default)]
@@ -50,6 +52,7 @@ impl SolverTable {
         Ok(Settings {
             reused: false,
             everywhere: false,
+            feeds_boundary: false,
             precision: self.precision,
             tolerance: self.tolerance.map_or(1e-6, |tolerance| tolerance.0),
             order: count(self.order, "solver.order", document)?,

@@ -85,7 +85,12 @@ pub fn cube(result: &ResultFile, set: StoredTargets, field: Option<&str>, to: &P
                 // Six values a line, and a new line for each row along z.
                 let ends_line = index % row % 6 == 5 || (index + 1) % row == 0;
                 let end = if ends_line { "\n" } else { "" };
-                write!(out, " {:>12}{end}", fortran(quantity.of(value)))?;
+                // A cube has no mask for what is outside a region.
+                write!(
+                    out,
+                    " {:>12}{end}",
+                    fortran(Some(quantity.of(value)).filter(|own| !own.is_nan()).unwrap_or(0.0))
+                )?;
             }
         }
         Ok(())

@@ -13,7 +13,7 @@ use crate::adapt::{Report, WarmCalls};
 use crate::iterate::{self, Fingerprint};
 use crate::machine::Machine;
 use crate::problem::TargetPoints;
-use crate::{Error, Result, media, scatter};
+use crate::{Error, Result, curved, media, scatter};
 use privacy::Paths;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -32,6 +32,7 @@ pub struct Provenance {
     pub warm: WarmCalls,
     pub scattering: Option<scatter::Record>,
     pub medium: Option<media::Record>,
+    pub boundary: Option<curved::Record>,
     /// When the job began, and the seconds from then until its devices were bound.
     started: Option<(Instant, f64)>,
     /// Reading the data, and taking their checksums.
@@ -125,6 +126,9 @@ impl Provenance {
             self.parameters["medium"] = medium.keys.clone();
             self.paths.hide_in_table(&mut self.parameters["medium"], case.folder());
         }
+        if let Some((name, keys)) = open.curved.as_ref().map(|own| &own.table) {
+            self.parameters[name] = keys.clone();
+        }
         if let Some(walls) = case.walls() {
             self.parameters["domain"]["walls"] = walls;
         }
@@ -203,6 +207,7 @@ impl Provenance {
         let rest = json!({
             "scattering": self.scattering,
             "medium": self.medium,
+            "boundary": self.boundary,
             "ranks": ranks,
             "warnings": scrub(&[&self.warnings[..], &self.report.warnings].concat()),
             "notes": scrub(&self.notes),

@@ -20,6 +20,9 @@ pub const PHASES: [&str; 13] = [
     "other",
 ];
 
+/// So many pieces of a boundary get a line each.
+const MOST_PIECES: usize = 8;
+
 /// The few lines that end a run: size, error, integrals and seconds.
 pub fn summary(record: &Value) -> Vec<String> {
     let number = |value: &Value| value.as_f64().unwrap_or(f64::NAN);
@@ -40,8 +43,9 @@ pub fn summary(record: &Value) -> Vec<String> {
         lines.push(format!("measured error {error:.1e} at {} probe points", record["probe-points"]));
     }
     if let integrals @ Value::Object(_) = &record["integrals"] {
-        let energy = integrals["energy"].as_f64().map(|energy| format!(", energy {energy:.10e}")).unwrap_or_default();
-        lines.push(format!("integral of the source {:.10e}{energy}", number(&integrals["source"])));
+        let energy = integrals["energy"].as_f64().map(|energy| format!("energy {energy:.10e}"));
+        let source = integrals["source"].as_f64().map(|source| format!("integral of the source {source:.10e}"));
+        lines.push(source.into_iter().chain(energy).collect::<Vec<_>>().join(", "));
     }
     if let Some(waves) = record["scattering"]["incident-fields"].as_array() {
         let iterations: usize = waves.iter().filter_map(|wave| wave["history"].as_array()).map(Vec::len).sum();
@@ -68,6 +72,7 @@ pub fn summary(record: &Value) -> Vec<String> {
             number(&medium["residual"])
         ));
     }
+    add_boundary(record, &mut lines);
     let seconds = |names: &[&str]| {
         let timed = names
             .iter()
@@ -81,6 +86,38 @@ pub fn summary(record: &Value) -> Vec<String> {
             .map(|calls| format!("seconds of the operator: {calls}")),
     );
     lines
+}
+
+fn add_boundary(record: &Value, lines: &mut Vec<String>) {
+    let boundary = &record["boundary"];
+    let (Some(pieces), Some(iterations)) = (boundary["pieces"].as_array(), boundary["iterations"].as_array()) else {
+        return;
+    };
+    let number = |value: &Value| value.as_f64().unwrap_or(f64::NAN);
+    let own = format!(
+        "boundary: {} patches of order {}, {} nodes",
+        boundary["patches"], boundary["order"], boundary["nodes"]
+    );
+    lines[0] = if record["parameters"]["output"]["volume"] == true { format!("{own}; {}", lines[0]) } else { own };
+    if record["medium"].is_null() {
+        lines[1] += &format!(", which allows a field in a region {:.1e}", number(&boundary["allowed-error"]));
+        let iterations = Vec::from_iter(iterations.iter().map(Value::to_string)).join(" + ");
+        lines.push(format!("GMRES: {iterations} iterations, true residual {:.1e}", number(&boundary["residual"])));
+    }
+    for (index, piece) in pieces.iter().enumerate().take(MOST_PIECES) {
+        let centre =
+            Vec::from_iter(piece["centre"].as_array().into_iter().flatten().map(|x| format!("{:.3e}", number(x))));
+        let flux = match &piece["flux"] {
+            Value::Array(_) => format!("{:.10e}{:+.10e}i", number(&piece["flux"][0]), number(&piece["flux"][1])),
+            real => format!("{:.10e}", number(real)),
+        };
+        lines.push(format!(
+            "piece {index}, round ({}): area {:.6e}, flux {flux}",
+            centre.join(", "),
+            number(&piece["area"])
+        ));
+    }
+    lines.extend((pieces.len() > MOST_PIECES).then(|| format!("and {} more pieces", pieces.len() - MOST_PIECES)));
 }
 
 /// Seconds, to three digits or to the microsecond.

@@ -79,7 +79,13 @@ impl Replay {
 
     /// A case whose source is the one that the result holds, with the targets in the file `points` alone.
     pub fn case_for_points(&self, points: &Path) -> Result<toml::Table> {
-        if !self.result.has_source() {
+        // With a curved boundary the stored leaves are cut, so the record's own source must serve.
+        let is_curved = self.record["boundary"].is_object();
+        if is_curved && !self.source_inputs().is_empty() {
+            return Err(self
+                .result
+                .error("it has a curved boundary and a source from a file; add the points to the case's [[targets]]"));
+        } else if !is_curved && !self.result.has_source() {
             return Err(self.result.error("it does not hold the source; that needs output.volume and output.source"));
         }
         let medium = &self.record["parameters"]["medium"];
@@ -96,6 +102,7 @@ impl Replay {
         match case.get_mut("scattering") {
             // The stored source is the contrast itself, with any taper in it.
             Some(keys) => join(keys, &json!({ "contrast": source, "refractivity": null, "taper": null })),
+            None if is_curved => {}
             None => case["source"] = source,
         }
         (case["targets"], case["output"]["volume"]) =

@@ -2,18 +2,21 @@
 
 /// From `[x][y][z][rest]` at the tensor `nodes` to the same at `places[axis]`, all on [0, 1].
 pub fn resample(values: &[f64], nodes: &[f64], places: &[Vec<f64>]) -> Vec<f64> {
+    // A leaf that reaches outside a region has no polynomial, so each place takes its nearest node's value.
+    let is_masked = values.iter().any(|value| value.is_nan());
     let (mut values, mut outer) = (values.to_vec(), 1);
     for places in places {
         if places.is_empty() {
             return Vec::new();
         }
-        let weights: Vec<Vec<f64>> = places.iter().map(|&x| lagrange(nodes, x)).collect();
+        let weights: Vec<Vec<f64>> =
+            places.iter().map(|&x| if is_masked { nearest(nodes, x) } else { lagrange(nodes, x) }).collect();
         let inner = values.len() / (outer * nodes.len());
         let mut next = vec![0.0; outer * places.len() * inner];
         let slabs = next.chunks_mut(places.len() * inner).zip(values.chunks(nodes.len() * inner));
         for (new_slab, old_slab) in slabs {
             for (sums, weights) in new_slab.chunks_mut(inner).zip(&weights) {
-                for (row, weight) in old_slab.chunks(inner).zip(weights) {
+                for (row, weight) in old_slab.chunks(inner).zip(weights).filter(|(_, weight)| **weight != 0.0) {
                     sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += weight * value);
                 }
             }
@@ -21,6 +24,11 @@ pub fn resample(values: &[f64], nodes: &[f64], places: &[Vec<f64>]) -> Vec<f64> 
         (values, outer) = (next, outer * places.len());
     }
     values
+}
+
+fn nearest(nodes: &[f64], x: f64) -> Vec<f64> {
+    let nearest = nodes.windows(2).take_while(|pair| pair[0] + pair[1] < 2.0 * x).count();
+    (0..nodes.len()).map(|node| f64::from(node == nearest)).collect()
 }
 
 /// ℓⱼ(x) = ∏ (x − xₖ)/(xⱼ − xₖ) over k ≠ j, for each j.

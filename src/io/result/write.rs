@@ -1,7 +1,8 @@
 //! Writing a result file, on one rank.
 
-use super::{Array, FORMAT_VERSION, PIECE, cause, pieces};
+use super::{Array, FORMAT_VERSION, PIECE, cause, pieces, width};
 use crate::adapt::Leaves;
+use crate::curved::BoundaryArray;
 use crate::io::data::{CubeHeader, TargetSet};
 use crate::io::staged::Staged;
 use crate::math::legendre::GaussRule;
@@ -105,6 +106,14 @@ impl ResultWriter {
             vector(&group, "number", atoms.iter().map(|atom| atom.number))?;
             vector(&group, "charge", atoms.iter().map(|atom| atom.charge))?;
             matrix(&group, "position", atoms.iter().flat_map(|atom| &atom.position), 3)
+        })
+    }
+
+    /// Writes `/boundary`, if there is one.
+    pub fn boundary(&self, arrays: Vec<BoundaryArray>) -> Result<()> {
+        arrays.into_iter().try_for_each(|(name, item, values)| match name {
+            "piece" => self.0.write(|file| vector(file, "boundary/piece", values.iter().map(|&piece| piece as i32))),
+            _ => self.fill(&self.array(&format!("boundary/{name}"), &[values.len() / width(&item)], item)?, 0, &values),
         })
     }
 

@@ -7,7 +7,7 @@ use super::{Convergence, Head, Inputs, Mesh, first_format};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const SIGNATURE: &[u8] = b"volx checkpoint";
 
 /// What tells a case and its data from any other.
@@ -21,8 +21,12 @@ pub struct Fingerprint {
 impl Fingerprint {
     /// The signature, the format's number, and a digest of the case and its data.
     pub(super) fn label(&self) -> Vec<u8> {
+        self.label_in(FORMAT)
+    }
+
+    fn label_in(&self, format: u32) -> Vec<u8> {
         let digest = Sha256::digest(json!([self.case, self.named, self.linked]).to_string());
-        [SIGNATURE, &FORMAT.to_le_bytes(), &digest].concat()
+        [SIGNATURE, &format.to_le_bytes(), &digest].concat()
     }
 
     /// The format of the file with this label, or the rest of a sentence on why it is of no use.
@@ -30,7 +34,7 @@ impl Fingerprint {
         let number =
             label.strip_prefix(SIGNATURE).and_then(<[u8]>::first_chunk).map(|bytes| u32::from_le_bytes(*bytes));
         match number {
-            Some(FORMAT) if label == self.label() => Ok(FORMAT),
+            Some(format @ 2..=FORMAT) if label == self.label_in(format) => Ok(format),
             None if first_format::is_label_of(self, label) => Ok(1),
             Some(newer) if newer > FORMAT => Err(format!("has format {newer}, which needs a newer volx")),
             _ => Err("is the checkpoint of another case or of other data".into()),
@@ -42,30 +46,34 @@ impl Fingerprint {
 /// incident field's convergence, and the field that was being solved for.
 type Common = (Vec<(u32, [u64; 3])>, [f64; 2], usize, Vec<(f64, Vec<f64>, f64, f64)>, usize);
 
-/// What follows from format 2 on: the order, the roots and the margins.
+/// What follows from format 2 on: the order, the roots and the margins. From format 3 on, the preconditioner comes last.
 pub type Geometry = (usize, [u64; 3], [[u64; 2]; 3]);
 
-pub fn encode_head(Head { mesh, table_accuracy, passes, waves }: &Head, wave: usize) -> Vec<u8> {
+pub fn encode_head(Head { mesh, table_accuracy, passes, waves, preconditioner }: &Head, wave: usize) -> Vec<u8> {
     let waves =
         waves.iter().map(|wave| (wave.residual, wave.history.clone(), wave.amplification, wave.field_over_born));
     let common: Common = (mesh.parents.clone(), *table_accuracy, *passes, waves.collect(), wave);
     let geometry: Geometry = (mesh.order, mesh.roots, mesh.margins);
-    postcard::to_allocvec(&(common, geometry)).expect("the head is plain data")
+    postcard::to_allocvec(&(common, geometry, preconditioner)).expect("the head is plain data")
 }
 
 /// The head, and the incident field that was being solved for. `fits` says whether the file's vectors
 /// have a given length.
 pub fn decode_head(format: u32, note: &[u8], task: &Inputs, fits: &dyn Fn(usize) -> bool) -> Option<(Head, usize)> {
     let ((parents, table_accuracy, passes, waves, wave), rest): (Common, _) = postcard::take_from_bytes(note).ok()?;
-    let (order, roots, margins) =
-        if format == 1 { first_format::geometry(task, &parents, fits)? } else { postcard::from_bytes(rest).ok()? };
+    let ((order, roots, margins), preconditioner) = match format {
+        1 => (first_format::geometry(task, &parents, fits)?, None),
+        2 => (postcard::from_bytes(rest).ok()?, None),
+        _ => postcard::from_bytes(rest).ok()?,
+    };
     let waves = waves.into_iter().map(|(residual, history, amplification, field_over_born)| Convergence {
         residual,
         history,
         amplification,
         field_over_born,
     });
-    Some((Head { mesh: Mesh { order, roots, margins, parents }, table_accuracy, passes, waves: waves.collect() }, wave))
+    let mesh = Mesh { order, roots, margins, parents };
+    Some((Head { mesh, table_accuracy, passes, waves: waves.collect(), preconditioner }, wave))
 }
 
 #[cfg(test)]
@@ -77,10 +85,12 @@ mod tests {
         let with =
             |linked: &str| Fingerprint { case: "a".into(), named: vec!["b".into()], linked: vec![linked.into()] };
         let mut label = with("c").label();
-        assert_eq!(hex::encode(&label[SIGNATURE.len()..][..8]), "02000000414d4720");
+        assert_eq!(hex::encode(&label[SIGNATURE.len()..][..8]), "03000000414d4720");
+        assert_eq!(with("c").format_of(&label), Ok(3));
+        label[SIGNATURE.len()] = 2;
         assert_eq!(with("c").format_of(&label), Ok(2));
         assert!(with("d").format_of(&label).unwrap_err().contains("other data"));
-        label[SIGNATURE.len()] = 3;
-        assert!(with("c").format_of(&label).unwrap_err().contains("format 3, which needs a newer volx"));
+        label[SIGNATURE.len()] = 4;
+        assert!(with("c").format_of(&label).unwrap_err().contains("format 4, which needs a newer volx"));
     }
 }

@@ -3,7 +3,15 @@
 
 use crate::adapt::Discretization;
 use crate::tree::{Key, Lattice, Tree};
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+
+/// A preconditioner's finite elements: the boxes of one level, with polynomials of one degree.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Grid {
+    pub level: u32,
+    pub degree: usize,
+}
 
 #[derive(Default)]
 pub struct Mesh {

@@ -10,7 +10,7 @@ mod mesh;
 
 pub use first_format::Inputs;
 pub use format::Fingerprint;
-pub use mesh::Mesh;
+pub use mesh::{Grid, Mesh};
 
 use super::journal;
 use super::space::Space;
@@ -34,6 +34,8 @@ pub struct Head {
     pub table_accuracy: [f64; 2],
     pub passes: usize,
     pub waves: Vec<Convergence>,
+    /// A cycle's vectors have their meaning with this preconditioner alone.
+    pub preconditioner: Option<Grid>,
 }
 
 #[derive(Default)]

@@ -16,19 +16,24 @@
     stencils += column * reach + (piece.x >> 8);                                                  \
     scratch = SQUARE(scratch, stride, get_group_id(1) * 8, piece.z) + 2 * (item % 32);
 
+// With a constant count, all sources are looked up and then all are loaded at once.
+#define FOLD(count)                                                                               \
+    {                                                                                             \
+        uint sources[8];                                                                          \
+        pair values[8];                                                                           \
+        _Pragma("unroll") for (uint s = 0; s < count; s++) sources[s] = stencils[s];              \
+        _Pragma("unroll") for (uint s = 0; s < count; s++)                                        \
+            values[s] = sources[s] != NONE ? ((global pair *)(VECTOR(from, sources[s]) + piece.y))[item % 4] : (pair)0; \
+        HADAMARD(pair, values, count)                                                             \
+        _Pragma("unroll") for (uint s = 0; s < count; s++) *(global pair *)(scratch + 8 * s * piece.w) = values[s]; \
+    }
+
 kernel void fold(uint count, POOL(from), global real *scratch, uint stride, global const uint4 *pieces,
                  global const uint *stencils, uint piece_count, uint reach)
 {
     LOCATE_PIECE
-    pair values[8];
-#pragma unroll
-    for (uint s = 0; s < 8; s++) {
-        values[s] = 0;
-        uint source = s < images ? stencils[s] : NONE;
-        if (source != NONE) values[s] = ((global pair *)(VECTOR(from, source) + piece.y))[item % 4];
-    }
-    HADAMARD(pair, values, images)
-#pragma unroll
-    for (uint s = 0; s < 8; s++)
-        if (s < images) *(global pair *)(scratch + 8 * s * piece.w) = values[s];
+    if (images == 2) FOLD(2)
+    else if (images == 4) FOLD(4)
+    else if (images == 8) FOLD(8)
+    else FOLD(1)
 }

@@ -27,7 +27,10 @@ kernel void flip_vectors(uint count, POOL(from), POOL(to), global const uint *ve
         if (negated[i]) vector[i] = -vector[i];
 }
 
-// family[c][j] = sum over s of (-1)^popcount(s & (c ^ class(j))) child_s[slot(j)], or its transpose.
+// family[c][j] = sum over s of (-1)^popcount(s & (c ^ class(j))) child_s[slot(j)], or its transpose. A member is
+// (slot(j), j << 3 | class(j)).
+// The children take the signs of class(j), so that neighbouring work-items meet neighbouring entries of the family.
+#define SIGNED(value, mask) (popcount(mask) & 1 ? -(value) : (value))
 kernel void regroup(uint count, POOL(from), POOL(to), global const uint2 *members,
                     global const uint *families, global const uint *children, uint member_count,
                     uint siblings, uint class_stride, uint gathers)
@@ -36,22 +39,22 @@ kernel void regroup(uint count, POOL(from), POOL(to), global const uint2 *member
     if (column >= count) return;
     children += column * siblings;
     global real *family = gathers ? VECTOR(to, families[column]) : VECTOR(from, families[column]);
-    for (uint j = get_local_id(0); j < member_count; j += GROUP) {
-        uint slot = members[j].x, parity = members[j].y;
+    for (uint at = get_local_id(0); at < member_count; at += GROUP) {
+        uint slot = members[at].x, j = members[at].y >> 3, parity = members[at].y & 7;
         real values[8];
 #pragma unroll
         for (uint s = 0; s < 8; s++) {
             values[s] = 0;
             if (s >= siblings) continue;
-            if (!gathers) values[s] = family[(s ^ parity) * class_stride + j];
-            else if (children[s] != NONE) values[s] = VECTOR(from, children[s])[slot];
+            if (!gathers) values[s] = family[s * class_stride + j];
+            else if (children[s] != NONE) values[s] = SIGNED(VECTOR(from, children[s])[slot], s & parity);
         }
         HADAMARD(real, values, 8)
 #pragma unroll
         for (uint s = 0; s < 8; s++) {
             if (s >= siblings) continue;
-            if (gathers) family[(s ^ parity) * class_stride + j] = values[s];
-            else if (children[s] != NONE) VECTOR(to, children[s])[slot] = values[s];
+            if (gathers) family[s * class_stride + j] = values[s];
+            else if (children[s] != NONE) VECTOR(to, children[s])[slot] = SIGNED(values[s], s & parity);
         }
     }
 }

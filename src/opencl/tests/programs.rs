@@ -1,10 +1,11 @@
 //! Programs on real PoCL.
 
 use crate::cluster::tests::{as_rank, rerun};
-use crate::engine::Backend;
 use crate::engine::tests::check_backend;
+use crate::engine::{Backend, PoolShape};
 use crate::math::real::Precision::{Double, Single};
 use crate::opencl::flavour::Flavour;
+use crate::opencl::pool::DevicePool;
 use crate::opencl::{Device, Runtime};
 use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_WRITE_ONLY};
@@ -45,6 +46,20 @@ fn device_steps_match_their_definitions_with_the_tiled_kernel() {
 #[test]
 fn device_steps_match_their_definitions_with_a_model_of_tensor_cores() {
     check_pocl("tensor-model");
+}
+
+#[test]
+fn a_copy_in_pieces_matches_a_plain_one() {
+    in_own_process(&[], || {
+        let (device, shape) = (open_pocl(3), PoolShape { vectors: 103, stride: 6, ..PoolShape::default() });
+        let (pool, values) = (DevicePool::zeros(&device, shape).unwrap(), Vec::from_iter((1..=600).map(f64::from)));
+        pool.write_in_pieces(&device, 2, &values, 7).unwrap();
+        let (mut plain, mut relayed) = (vec![-1.0; 618], vec![-1.0; 606]);
+        pool.read(&device, 0, &mut plain).unwrap();
+        pool.read_in_pieces(&device, 1, &mut relayed, 11).unwrap();
+        assert_eq!(plain, [&[0.0; 12], &values[..], &[0.0; 6]].concat());
+        assert_eq!(relayed, plain[6..612]);
+    });
 }
 
 #[test]

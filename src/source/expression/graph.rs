@@ -17,6 +17,17 @@ pub enum Term {
 }
 
 impl Term {
+    /// From the `values` of the terms before it.
+    #[inline]
+    pub fn value(self, point: &[f64], values: &[f64]) -> f64 {
+        match self {
+            Self::Constant(bits) => f64::from_bits(bits),
+            Self::Coordinate(axis) => point[axis],
+            Self::Unary(function, a) => function.apply(values[a]),
+            Self::Binary(function, a, b) => function.apply(values[a], values[b]),
+        }
+    }
+
     pub fn operands(self) -> impl Iterator<Item = Id> {
         let operands = match self {
             Self::Constant(_) | Self::Coordinate(_) => [None, None],

@@ -9,8 +9,10 @@ mod function;
 mod graph;
 mod interval;
 mod noise;
+mod oriented;
 mod parser;
 mod search;
+mod shape;
 mod shift;
 mod slopes;
 mod surfaces;
@@ -19,10 +21,13 @@ mod tape;
 use super::boxes::interior;
 use super::polynomial::{magnitude, node_coordinates};
 use super::{Flaws, Irregularity, Place, Source, Survey, quadrature, survey};
+use crate::math::from_parts;
 use crate::math::legendre::GaussRule;
 use crate::region::{Point, Region, difference, sum};
 use crate::{Error, Result};
+pub use oriented::Oriented;
 pub use parser::MOST_BYTES as MOST_EXPRESSION_BYTES;
+pub use shape::Shape;
 
 use bound::Bounds;
 use cut::Cut;
@@ -88,9 +93,7 @@ impl Expression {
 
     /// The same at a point that is measured as cells are.
     pub fn at_local(&self, point: &Point) -> Vec<Complex64> {
-        let outputs = self.tape.at(point);
-        let value = |parts: &[f64]| Complex64::new(parts[0], parts.get(1).copied().unwrap_or(0.0));
-        outputs.chunks(1 + usize::from(self.complex)).map(value).collect()
+        self.tape.at(point).chunks(1 + usize::from(self.complex)).map(from_parts).collect()
     }
 
     /// The surfaces along which it jumps or kinks inside a cell, if there are any.
@@ -217,6 +220,10 @@ impl Source for Expression {
             values.copy_from_slice(&self.tape.at(point));
         }
         Some(Ok(()))
+    }
+
+    fn as_expression(&self) -> Option<&Expression> {
+        Some(self)
     }
 
     fn finer_than(&self, cell: &Region, scales: f64) -> f64 {

@@ -19,8 +19,15 @@ const MOST_DEPTH: usize = 200;
 /// The characters shown on each side of a fault.
 const CONTEXT: usize = 36;
 
+pub const COORDINATES_AND_NORMAL: [&str; 6] = ["x", "y", "z", "nx", "ny", "nz"];
+
 /// Adds the text's terms to `graph`. It may use the first `dim` coordinates.
 pub fn parse(text: &str, dim: usize, graph: &mut Graph) -> Result<Value> {
+    parse_with(text, (dim, &COORDINATES_AND_NORMAL[..3]), graph)
+}
+
+/// The same with other `variables`, in threes.
+pub fn parse_with(text: &str, (dim, variables): (usize, &[&str]), graph: &mut Graph) -> Result<Value> {
     if text.len() > MOST_BYTES {
         return Err(Error::Input(format!(
             "the expression is {} bytes long, and the limit is {MOST_BYTES}; \
@@ -28,7 +35,7 @@ pub fn parse(text: &str, dim: usize, graph: &mut Graph) -> Result<Value> {
             text.len()
         )));
     }
-    let mut parser = Parser { text, position: 0, depth: 0, dim, graph };
+    let mut parser = Parser { text, position: 0, depth: 0, dim, variables, graph };
     let value = parser.comparison()?;
     if parser.rest().is_empty() { Ok(value) } else { Err(parser.unexpected("an operator")) }
 }
@@ -38,6 +45,7 @@ struct Parser<'a> {
     position: usize,
     depth: usize,
     dim: usize,
+    variables: &'a [&'a str],
     graph: &'a mut Graph,
 }
 
@@ -158,14 +166,14 @@ impl<'a> Parser<'a> {
     fn name(&mut self) -> Result<Value> {
         let start = self.position;
         let name = self.take_while(|c| c.is_alphanumeric() || c == '_' || c == '.');
-        let axis = ["x", "y", "z"].iter().position(|&letter| letter == name);
+        let axis = self.variables.iter().position(|&letter| letter == name);
         let cause = match (name, axis) {
             ("pi", _) => return Ok(Value::real(self.graph.constant(PI))),
             ("e", _) => return Ok(Value::real(self.graph.constant(E))),
             ("i", _) => {
                 return Ok(Value::complex(self.graph.constant(0.0), self.graph.constant(1.0)));
             }
-            (_, Some(axis)) if axis < self.dim => {
+            (_, Some(axis)) if axis % 3 < self.dim => {
                 return Ok(Value::real(self.graph.insert(Term::Coordinate(axis))));
             }
             (_, Some(_)) if self.dim == 0 => format!("a constant cannot depend on `{name}`"),

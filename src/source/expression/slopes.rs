@@ -41,18 +41,24 @@ impl Sloped {
 pub fn bound(tape: &Tape, region: &Region, last: Id, all: &mut Vec<Sloped>) {
     all.clear();
     for &term in &tape.terms[..=last] {
-        all.push(match term {
-            Term::Constant(bits) => Sloped::constant(f64::from_bits(bits)),
-            Term::Coordinate(axis) => Sloped {
-                range: Interval::new(region.lower[axis], region.upper[axis]),
-                slopes: [0, 1, 2].map(|other| Interval::point(f64::from(other == axis))),
-            },
-            Term::Unary(function, a) => {
-                let slope = derivative(function, all[a].range);
-                Sloped { range: all[a].range.apply(function), slopes: all[a].slopes.map(|own| own.multiply(slope)) }
-            }
-            Term::Binary(function, a, b) => binary(function, &all[a], &all[b]),
-        });
+        all.push(of_term(term, region, all));
+    }
+}
+
+/// From those of `all` the terms before it.
+#[inline]
+pub fn of_term(term: Term, region: &Region, all: &[Sloped]) -> Sloped {
+    match term {
+        Term::Constant(bits) => Sloped::constant(f64::from_bits(bits)),
+        Term::Coordinate(axis) => Sloped {
+            range: Interval::new(region.lower[axis], region.upper[axis]),
+            slopes: [0, 1, 2].map(|other| Interval::point(f64::from(other == axis))),
+        },
+        Term::Unary(function, a) => {
+            let slope = derivative(function, all[a].range);
+            Sloped { range: all[a].range.apply(function), slopes: all[a].slopes.map(|own| own.multiply(slope)) }
+        }
+        Term::Binary(function, a, b) => binary(function, &all[a], &all[b]),
     }
 }
 

@@ -138,7 +138,7 @@ impl<'a> Surfaces<'a> {
         roots: &mut Vec<f64>,
     ) {
         if halvings > 0 && *budget > 0 {
-            let mut line = Region { dim: 3, lower: *point, upper: *point };
+            let mut line = Region::at(3, *point);
             (line.lower[axis], line.upper[axis], *budget) = (low, high, *budget - 1);
             let bounds = self.bound(surface, &line);
             if bounds.range.clearance() > 0.0 || bounds.is_flat_along(axis) {
@@ -184,7 +184,7 @@ impl<'a> Surfaces<'a> {
 }
 
 /// Where a function changes its sign between two ends, if it does, by Anderson and Björck's rule of false position.
-fn bracketed_root([mut a, mut b]: [f64; 2], mut f: impl FnMut(f64) -> f64) -> Option<f64> {
+pub fn bracketed_root([mut a, mut b]: [f64; 2], mut f: impl FnMut(f64) -> f64) -> Option<f64> {
     let (mut at_a, mut at_b, precision) = (f(a), f(b), 1e-15 * (b - a) + f64::EPSILON * a.abs().max(b.abs()));
     if (at_a < 0.0) == (at_b < 0.0) {
         return None;

@@ -3,12 +3,12 @@
 use super::arrays::{binary, broadcast, unary};
 use super::function::Binary;
 use super::graph::{Graph, Id, Term};
-use crate::region::Point;
 
 /// A set of axes, one bit each.
 type Axes = u8;
 
 /// The terms that some outputs need, in order.
+#[derive(Clone)]
 pub struct Tape {
     pub terms: Vec<Term>,
     pub outputs: Vec<Id>,
@@ -57,28 +57,23 @@ impl Tape {
     }
 
     /// The outputs at one point.
-    pub fn at(&self, point: &Point) -> Vec<f64> {
+    pub fn at(&self, point: &[f64]) -> Vec<f64> {
         let values = self.terms_at(point);
         self.outputs.iter().map(|&id| values[id]).collect()
     }
 
     /// Every term at one point.
-    pub fn terms_at(&self, point: &Point) -> Vec<f64> {
+    pub fn terms_at(&self, point: &[f64]) -> Vec<f64> {
         let mut values = Vec::with_capacity(self.terms.len());
         self.evaluate(point, self.terms.len() - 1, &mut values);
         values
     }
 
     /// Sets those up to `last`.
-    pub fn evaluate(&self, point: &Point, last: Id, values: &mut Vec<f64>) {
+    pub fn evaluate(&self, point: &[f64], last: Id, values: &mut Vec<f64>) {
         values.clear();
         for term in &self.terms[..=last] {
-            values.push(match *term {
-                Term::Constant(bits) => f64::from_bits(bits),
-                Term::Coordinate(axis) => point[axis],
-                Term::Unary(function, a) => function.apply(values[a]),
-                Term::Binary(function, a, b) => function.apply(values[a], values[b]),
-            });
+            values.push(term.value(point, values));
         }
     }
 

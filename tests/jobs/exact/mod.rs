@@ -8,7 +8,7 @@ mod kernel;
 mod stored;
 
 pub use formula::Formula;
-pub use greens::length;
+pub use greens::{length, screened};
 pub use heat::{Blob, Heat};
 pub use integral::Integral;
 pub use kernel::{Kernel, Manufactured};

@@ -82,6 +82,31 @@ fn short_cycles_reach_the_same_field() {
     assert!(record["restart"].as_u64().unwrap() < history(&result, 0).len() as u64, "{record}");
 }
 
+#[test]
+fn a_preconditioned_lens_takes_few_iterations_on_any_ranks_and_after_a_stop() {
+    let (folders, ball) = ([(); 2].map(|()| Folder::new()), Ball { wavenumber: 50.0, ..DISC });
+    let case = ball_case(ball, 1e-5);
+    let amplification =
+        |result: &Stored| result.provenance()["scattering"]["incident-fields"][0]["amplification"].as_f64();
+    // Too little memory for the factors.
+    let plain = folders[0].solve(&case.clone().with("scattering.memory = 6e6"), 1);
+    assert!(plain.provenance()["scattering"].get("preconditioner").is_none());
+    let (plain_iterations, seen) = (history(&plain, 0).len(), amplification(&plain).unwrap());
+    drop(plain);
+
+    let whole = folders[0].solve(&case, 1);
+    assert_exact(&whole, ball, 1e-5);
+    assert!(3 * history(&whole, 0).len() <= plain_iterations, "{:?}", history(&whole, 0));
+    assert!((seen..4.0 * seen).contains(&amplification(&whole).unwrap()), "{seen} {:?}", amplification(&whole));
+
+    folders[1].job(&case.clone().with("scattering.max-iterations = 2"), 2).run().fails(3, &["--resume"]);
+    folders[1].write_case(&case);
+    folders[1].mpirun(3, &["run", "case.toml", "--resume"]).run().ok();
+    let resumed = folders[1].open("result.h5");
+    assert_same(&resumed, &whole);
+    assert_eq!(history(&resumed, 0).len(), history(&whole, 0).len());
+}
+
 /// Plane waves along these of `DIRECTIONS` even directions, each the opposite of another.
 const DIRECTIONS: usize = 72;
 const WAVES: [usize; 4] = [0, 36, 13, 49];
