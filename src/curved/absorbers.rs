@@ -1,7 +1,6 @@
 //! A single layer alone fails at the wavenumbers at which a sound-hard obstacle's inside resonates. Point sources in there,
 //! of strength iγu, absorb those waves; outside they are just more sources (Jones, 1974).
 
-use crate::kernel::Equation;
 use crate::math::vector::moved;
 use crate::region::{Point, Region};
 use crate::source::BoxTree;
@@ -23,9 +22,10 @@ pub struct Absorbers {
 }
 
 impl Absorbers {
-    pub fn new(surface: &Surface, equation: Equation) -> Self {
-        let Equation::Helmholtz { wavenumber: [wavenumber, _] } = equation else { return Self::default() };
-        let (dim, depth) = (surface.dim(), FRAC_PI_2 / wavenumber);
+    /// The surface's wavenumber is positive.
+    pub fn new(surface: &Surface) -> Self {
+        let (dim, wavenumber) = (surface.dim(), surface.wavenumber);
+        let depth = FRAC_PI_2 / wavenumber;
         let as_box = |point: Point| Region::at(dim, point);
         let (finder, mut taken) =
             (BoxTree::new(surface.nodes.iter().map(|node| as_box(node.point))), FxHashSet::default());

@@ -80,14 +80,14 @@ fn surface(machine: &Machine, task: &Task, accuracy: f64) -> Result<Surface> {
     if surface.pieces.is_empty() {
         return Err(Error::Input(format!("{}: its comparisons draw no boundary in the box", surface.frame.key)));
     }
+    if let Equation::Helmholtz { wavenumber: [re, _] } = task.problem.equation {
+        surface.wavenumber = re;
+    }
     let sides = Formulation::new(task, &surface)?.sides(task.problem.equation);
     let greens = sides.into_iter().map(|(_, equation, _)| equation.green(surface.dim()));
     let most_size = greens
         .map(|green| green.own_length() * order as f64 * if green.is_complex() { 0.5 } else { 1.0 })
         .fold(f64::MAX, f64::min);
-    if let Equation::Helmholtz { wavenumber: [re, _] } = task.problem.equation {
-        surface.wavenumber = re;
-    }
     machine.comm.agree(machine.pool.install(|| surface.limit_size(most_size)))?;
     Ok(surface)
 }

@@ -1,14 +1,14 @@
 //! A solve in the making: its patches, and the data and the unknowns at their nodes.
 
 use super::absorbers::Absorbers;
-use super::errors::{Judge, Sizes, Verdict};
+use super::errors::{Judge, Sizes, Spot, Verdict};
 use super::formulation::{Formulation, Unknowns};
 use super::side::Side;
 use super::system::{Layers, State};
 use super::{Task, stored};
 use crate::Result;
 use crate::adapt::{Clock, Phase};
-use crate::layers::{self, along, series_of};
+use crate::layers::{self, Density, along, series_of};
 use crate::machine::Machine;
 use crate::problem::{TargetPoints, sample_targets};
 use crate::region::{Point, difference};
@@ -77,7 +77,7 @@ impl<'a> Draft<'a> {
         let sides =
             formulation.sides(task.problem.equation).into_iter().enumerate().map(side).collect::<Result<Vec<_>>>()?;
         let absorbers = match formulation {
-            Formulation::Neumann { .. } => Absorbers::new(&surface, task.problem.equation),
+            Formulation::Neumann { .. } if surface.wavenumber > 0.0 => Absorbers::new(&surface),
             _ => Absorbers::default(),
         };
         let (count, zero) = (surface.nodes.len(), Complex64::ZERO);
@@ -106,6 +106,11 @@ impl<'a> Draft<'a> {
 
     pub fn layers(&self) -> Layers<'_> {
         Layers { surface: &self.surface, formulation: &self.formulation, absorbers: &self.absorbers }
+    }
+
+    /// One side's layers, which are rough at these `spots`.
+    pub fn density(&self, side: usize, spots: &[Spot]) -> Density {
+        Density { rough: spots.iter().map(|spot| spot.patch).collect(), ..self.layers().density(side, &self.state) }
     }
 
     /// Sets V at some nodes, and the boundary's values at some.

@@ -40,8 +40,8 @@ pub struct Role {
 
 impl Formulation {
     pub fn new(task: &Task, surface: &Surface) -> Result<Self> {
-        let wavenumber = if let Equation::Helmholtz { wavenumber: [re, _] } = task.problem.equation { re } else { 0.0 };
-        let coupling = |piece: &Piece| Complex64::new(2.0 / piece.hull.size(), -wavenumber) * f64::from(piece.is_hole);
+        let coupling =
+            |piece: &Piece| Complex64::new(2.0 / piece.hull.size(), -surface.wavenumber) * f64::from(piece.is_hole);
         Ok(match task.curved.condition {
             Condition::Dirichlet(_) => Self::Dirichlet { couplings: surface.pieces.iter().map(coupling).collect() },
             Condition::Neumann(_) => Self::Neumann { floats: task.problem.equation == Equation::Laplace },

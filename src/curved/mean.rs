@@ -36,15 +36,16 @@ fn floats(draft: &Draft) -> bool {
 }
 
 pub fn require_balance(draft: &Draft) -> Result<()> {
+    if !floats(draft) {
+        return Ok(());
+    }
     let Draft { surface, values, volumes, sides, task, .. } = draft;
     let [given, needed, sizes] = [
         by_part(surface, |node| values[node]),
         by_part(surface, |node| along(&volumes[0][node], &surface.nodes[node].normal)),
         by_part(surface, |node| (task.allowed_error() * values[node].norm() + sides[0].errors()[1]).into()),
     ];
-    let Some(piece) =
-        (0..given.len()).find(|&piece| floats(draft) && (given[piece] - needed[piece]).norm() > sizes[piece].re)
-    else {
+    let Some(piece) = (0..given.len()).find(|&piece| (given[piece] - needed[piece]).norm() > sizes[piece].re) else {
         return Ok(());
     };
     let [given, needed] = [given[piece], needed[piece]]

@@ -56,10 +56,7 @@ pub fn probe(draft: &mut Draft) -> Result<Vec<f64>> {
     samples.extend(chosen.iter().filter(|point| has_points || draft.surface.frame.domain.contains(point)));
     let (mut fields, mut found) = (Vec::new(), Vec::new());
     for index in 0..draft.sides.len() {
-        let density = layers::Density {
-            rough: spots.iter().map(|spot| spot.patch).collect(),
-            ..draft.layers().density(index, &draft.state)
-        };
+        let density = draft.density(index, &spots);
         let Draft { machine, surface, formulation, sides, .. } = draft;
         let mut on_boundary = layers::evaluate(machine, &sides[index].kernel, surface, &density, &targets, [true; 2])?;
         sides[index].add_volume(&Vec::from_iter(points.iter().map(|[point, _]| *point)), &mut on_boundary)?;

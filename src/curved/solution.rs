@@ -50,11 +50,7 @@ pub type BoundaryArray = (&'static str, FieldShape, Vec<f64>);
 impl Solution {
     pub(super) fn new(mut draft: Draft, excesses: &Excesses, record: &mut Record) -> Result<Self> {
         let spots = draft.judge().spots(&draft.verdicts, draft.goal);
-        let density = |side| Density {
-            rough: spots.iter().map(|spot| spot.patch).collect(),
-            ..draft.layers().density(side, &draft.state)
-        };
-        let mut densities = Vec::from_iter((0..draft.sides.len()).map(density));
+        let mut densities = Vec::from_iter((0..draft.sides.len()).map(|side| draft.density(side, &spots)));
         let mut traces = if draft.task.is_of_jumps() { Traces::default() } else { Traces::new(&draft, &densities)? };
         if let Some(means) = mean::means(&draft, &traces)? {
             // A double layer of c on all of a part's boundary is −c in that part, and zero elsewhere.

@@ -55,7 +55,7 @@ pub fn evaluate(
     let mut is_direct = vec![targets.len() <= FEW_TARGETS; targets.len()];
     for (index, node) in surface.nodes.iter().enumerate().filter(|_| targets.len() > FEW_TARGETS) {
         let zone = NODE_ZONE * surface.patches[index / surface.nodes_per_patch()].size();
-        let around = Region { dim: surface.dim(), lower: node.point, upper: node.point }.widened(zone);
+        let around = Region::at(surface.dim(), node.point).widened(zone);
         for target in finder.meeting(&around) {
             is_direct[target] |= targets[target].on.is_none() && distance(&targets[target].point(), &node.point) < zone;
         }

@@ -37,7 +37,7 @@ pub struct Vicinity<'a> {
 }
 
 pub fn finder(targets: &[Target], dim: usize) -> BoxTree {
-    BoxTree::new(targets.iter().map(|target| Region { dim, lower: target.point(), upper: target.point() }))
+    BoxTree::new(targets.iter().map(|target| Region::at(dim, target.point())))
 }
 
 /// The least distance to the nodes of some rows, and that node's row and lane.

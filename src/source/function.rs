@@ -47,7 +47,8 @@ impl<'a> Function<'a> {
 
     /// A scalar's value. A failure gives what is not a number, which all ranks then refuse together.
     pub(crate) fn at(&self, point: &Point) -> Complex64 {
-        self.at_all(&[*point]).map_or(f64::NAN.into(), |values| values[0])
+        let numbers = &mut [0.0; 2][..self.numbers()];
+        self.evaluate(&[*point], numbers).map_or(f64::NAN.into(), |()| from_parts(numbers))
     }
 
     /// A scalar's values at many points, in the caller's coordinates.

@@ -261,7 +261,7 @@ impl Facets {
     }
 
     pub fn hull(&self, dim: usize) -> Region {
-        let boxes = self.vertices.iter().map(|vertex| Region { dim, lower: vertex.point, upper: vertex.point });
+        let boxes = self.vertices.iter().map(|vertex| Region::at(dim, vertex.point));
         boxes.reduce(crate::source::hull).expect("a piece has vertices")
     }
 

@@ -1,4 +1,4 @@
-/* A medium on the ranks' strips of a grid in Fortran's order, for two sources whose fields are known, and a region. */
+/* A medium on the ranks' strips of a grid in Fortran's order, for two sources whose fields are known; a region; an interface. */
 #include <math.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -48,6 +48,17 @@ int main(int argc, char **argv) {
     for (int at = 0; at < length; at++) {
         const double depth = 0.09 + log(exact[at]) / 100;
         failures += depth > 0 ? !(fabs(field[at] - depth) < 9e-7) : !isnan(field[at]);
+    }
+    volx_medium_destroy(medium);
+
+    const char *rod = "medium.permittivity = '1 + 3*(hypot(x, y) < 0.35)'";
+    for (int at = 0; at < length; at++) density[at] = 400 * exact[at] * exact[at];
+    failures += volx_medium_create(&medium, &comm, &grid, rod, NULL, NULL, length) != VOLX_OK;
+    failures += volx_medium_solve(medium, density, length, field, length, NULL) != VOLX_OK;
+    for (int at = 0; at < length; at++) {
+        /* Beyond 0.28 the source is a line charge of 2 pi. */
+        const double r = sqrt(-log(exact[at]) / 100), line = -log(fmax(r, 0.35)) - log(fmin(r / 0.35, 1)) / 4;
+        failures += r > 0.28 && !(fabs(field[at] - line) < 1e-5);
     }
     if (failures) fprintf(stderr, "%d failures; the last message is \"%s\"\n", failures, volx_last_error());
     volx_medium_destroy(medium);
