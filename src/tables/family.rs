@@ -5,6 +5,7 @@ use super::blocks::Blocks;
 use super::factored::{Factored, expansion_classes};
 use super::orbit::Orbit;
 use super::split::{Patchwork, Split};
+use super::staircase::Staircase;
 use crate::math::layout::{CLASSES, Classes, hadamard, moves, sign, subsets};
 use faer::Mat;
 use rayon::prelude::*;
@@ -54,11 +55,12 @@ impl Families<'_> {
             .flat_map(|(target, top)| places(1).map(move |(source, left)| ([top, left], offset(target, source))));
         let (pairs, mut tables) = (Vec::from_iter(pairs), FxHashMap::default());
         for &(_, offset) in &pairs {
-            tables.entry(offset).or_insert_with(|| self.folded(moves, expansion_class, offset));
+            tables.entry(offset).or_insert_with(|| Staircase::new(&self.folded(moves, expansion_class, offset), cut));
         }
-        let parts = pairs.iter().map(|(corner, offset)| (*corner, tables[offset].as_ref())).collect();
+        let parts = pairs.iter().flat_map(|(corner, offset)| tables[offset].parts(*corner)).collect();
         let matrix = Patchwork { shape: sides.map(|side| images * side), parts };
         let mut split = Split::new(&matrix, &self.weights.repeat(images), cut);
+        split.lost = pairs.iter().map(|(_, offset)| tables[offset].lost).fold(split.lost, f64::hypot);
         // The left factor stays orthonormal. A family's vector is √siblings times as long as its children's.
         let unit = (images as f64).sqrt().recip();
         regroup(&mut split.left, moves, &self.targets.members, unit);

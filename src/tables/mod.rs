@@ -15,6 +15,7 @@ mod orbit;
 mod permutation;
 mod recipe;
 mod split;
+mod staircase;
 mod store;
 mod swap;
 #[cfg(test)]
