@@ -117,6 +117,15 @@ impl Layout {
         &self.slots[self.index(component, [0, y, z])..][..self.order - y - z]
     }
 
+    /// The runs of modes that differ only in their power along an axis, as that power and the slot.
+    pub fn runs(&self, axis: usize) -> impl Iterator<Item = impl DoubleEndedIterator<Item = (usize, usize)> + Clone> {
+        let step = self.order.pow(axis as u32);
+        self.modes.iter().filter(move |mode| mode.powers[axis] == 0).map(move |mode| {
+            let first = self.index(mode.component, mode.powers);
+            (0..self.order - mode.degree()).map(move |power| (power, self.slots[first + power * step]))
+        })
+    }
+
     pub fn class(&self, class: usize) -> &[Mode] {
         &self.modes[self.classes.0[..class].iter().sum()..][..self.classes.size(class)]
     }

@@ -3,7 +3,7 @@
 use crate::region::{Point, Region};
 use std::f64::consts::PI;
 use std::ops::{Add, Mul, Sub};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 /// The most polynomials that `evaluate` gives.
 const MOST_POLYNOMIALS: usize = 128;
@@ -79,6 +79,12 @@ pub struct GaussRule {
 impl GaussRule {
     /// The rule with `order` nodes, exact below degree 2·`order`.
     pub fn new(order: usize) -> Self {
+        static KNOWN: [OnceLock<GaussRule>; MOST_POLYNOMIALS] = [const { OnceLock::new() }; MOST_POLYNOMIALS];
+        let solve = || Self::by_newton(order);
+        KNOWN.get(order).map_or_else(solve, |rule| rule.get_or_init(solve).clone())
+    }
+
+    fn by_newton(order: usize) -> Self {
         let (nodes, weights) = (0..order)
             .map(|index| {
                 let mut t = -(PI * (index as f64 + 0.75) / (order as f64 + 0.5)).cos();

@@ -145,12 +145,13 @@ pub fn slopes_from_values(values: &[Lanes], length: f64, slopes: &mut [Lanes]) {
 /// The coefficients, in the same slots, of the derivative on the unit box.
 /// P′ₙ = 2√(2n + 1) Σ √(2m + 1) Pₘ over m = n − 1, n − 3, …
 pub fn differentiate(layout: &Layout, coefficients: &[f64], axis: usize) -> Vec<f64> {
-    let mut slopes = vec![0.0; coefficients.len()];
-    for line in lines(layout, axis) {
-        let mut sums = [0.0; 2];
+    let (mut slopes, norms) = (vec![0.0; coefficients.len()], &*NORMS);
+    for line in layout.runs(axis) {
+        // Over the powers n + 1, n + 3, … and n + 2, n + 4, …
+        let (mut odd, mut even) = (0.0, 0.0);
         for (n, slot) in line.rev() {
-            slopes[slot] = 2.0 * NORMS[n] * sums[1 - n % 2];
-            sums[n % 2] += NORMS[n] * coefficients[slot];
+            slopes[slot] = 2.0 * norms[n] * odd;
+            (odd, even) = (even + norms[n] * coefficients[slot], odd);
         }
     }
     slopes
@@ -158,7 +159,7 @@ pub fn differentiate(layout: &Layout, coefficients: &[f64], axis: usize) -> Vec<
 
 /// Adds `factor` times the transpose of [`differentiate`].
 pub fn add_transposed_derivative(layout: &Layout, slopes: &[f64], axis: usize, factor: f64, coefficients: &mut [f64]) {
-    for line in lines(layout, axis) {
+    for line in layout.runs(axis) {
         let mut sums = [0.0; 2];
         for (n, slot) in line {
             coefficients[slot] += 2.0 * factor * NORMS[n] * sums[1 - n % 2];
@@ -167,27 +168,16 @@ pub fn add_transposed_derivative(layout: &Layout, slopes: &[f64], axis: usize, f
     }
 }
 
-/// The runs of modes that differ only in their power along an axis, as that power and the slot.
-fn lines(layout: &Layout, axis: usize) -> impl Iterator<Item = impl DoubleEndedIterator<Item = (usize, usize)>> {
-    layout.modes.iter().filter(move |mode| mode.powers[axis] == 0).map(move |mode| {
-        (0..layout.order - mode.degree()).map(move |n| {
-            let mut powers = mode.powers;
-            powers[axis] = n;
-            (n, layout.slot(mode.component, powers))
-        })
-    })
-}
-
 /// Makes a series that of the same polynomial on a cube within its unit box.
 pub fn restrict(layout: &Layout, series: &mut [f64], corner: [f64; 3], length: f64) {
     for axis in (0..layout.dim).filter(|_| length < 1.0) {
-        let (matrix, whole) = (super::legendre::restriction(layout.order, corner[axis], length), series.to_vec());
-        for mode in &layout.modes {
-            let term = |higher: usize| {
-                let powers = std::array::from_fn(|other| if other == axis { higher } else { mode.powers[other] });
-                matrix[mode.powers[axis] * layout.order + higher] * whole[layout.slot(mode.component, powers)]
-            };
-            series[mode.slot] = (mode.powers[axis]..mode.powers[axis] + layout.order - mode.degree()).map(term).sum();
+        let matrix = legendre::restriction(layout.order, corner[axis], length);
+        for line in layout.runs(axis) {
+            // Each coefficient needs only the higher ones, which have not changed yet.
+            for (power, slot) in line.clone() {
+                let row = &matrix[power * layout.order..];
+                series[slot] = line.clone().skip(power).map(|(higher, slot)| row[higher] * series[slot]).sum();
+            }
         }
     }
 }
