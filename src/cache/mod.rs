@@ -47,9 +47,15 @@ pub fn has(kind: &str, key: &str) -> bool {
     folder().is_some_and(|folder| folder.join(kind).join(file_name(key)).exists())
 }
 
-/// Stores contents under a key. A cache that cannot be written costs only time, so that is a
-/// warning, given once.
+/// Stores contents under a key, and keeps to the capacity.
 pub fn store(kind: &str, key: &str, contents: &[u8]) {
+    add(kind, key, contents);
+    keep_to_capacity();
+}
+
+/// Stores one of several entries, which [`keep_to_capacity`] must follow. A cache that cannot be written costs
+/// only time, so that is a warning, given once.
+pub fn add(kind: &str, key: &str, contents: &[u8]) {
     static WARNING: Once = Once::new();
     let Some(folder) = folder() else { return };
     if let Err(error) = write(&folder.join(kind), key, contents) {
@@ -61,7 +67,13 @@ pub fn store(kind: &str, key: &str, contents: &[u8]) {
             );
         });
     }
-    prune(&folder, capacity().unwrap_or(DEFAULT_CAPACITY));
+}
+
+/// It looks at every entry, and a cache may have thousands.
+pub fn keep_to_capacity() {
+    if let Some(folder) = folder() {
+        prune(&folder, capacity().unwrap_or(DEFAULT_CAPACITY));
+    }
 }
 
 /// Every file of the cache, by kind and name.

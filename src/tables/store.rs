@@ -38,9 +38,9 @@ impl Recipe {
         let mut bundle = self.build();
         let head = bundle.head();
         Vec::from_iter(bundle.tables()).into_par_iter().enumerate().for_each(|(index, table)| {
-            cache::store(CACHE_KIND, &self.values_key(&head, index), cast_slice(&table.values));
+            cache::add(CACHE_KIND, &self.values_key(&head, index), cast_slice(&table.values));
         });
-        cache::store(CACHE_KIND, &self.key(), &head);
+        cache::add(CACHE_KIND, &self.key(), &head);
         bundle
     }
 
@@ -112,10 +112,12 @@ impl Store {
         missing.dedup_by(|a, b| a.0 == b.0);
         let progress = Progress::start("tables", Some(missing.len() as u64));
         let (rank, ranks, mut done) = (comm.rank(), comm.size(), 0);
+        let mut has_added = false;
         for batch in missing.chunks(AT_ONCE * ranks) {
             let is_own = |index: usize| index % ranks == rank;
             let make = |(index, (_, recipe)): (_, &(_, &Recipe))| is_own(index).then(|| recipe.load_or_build());
             let own: Vec<_> = machine.pool.install(|| batch.par_iter().enumerate().map(make).collect());
+            has_added |= own.iter().flatten().any(|bundle| !bundle.from_cache);
             for (index, ((key, _), own)) in batch.iter().zip(own).enumerate() {
                 let bundle = Bundle::share(comm, index % ranks, own).expect("every rank runs the same program");
                 self.any_built |= !bundle.from_cache;
@@ -123,6 +125,9 @@ impl Store {
             }
             done += batch.len() as u64;
             progress.set(done, "");
+        }
+        if has_added {
+            cache::keep_to_capacity();
         }
         self.seconds += started.elapsed().as_secs_f64();
         Ok(recipes.iter().map(|recipe| self.bundles[&recipe.key()].clone()).collect())
