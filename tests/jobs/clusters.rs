@@ -62,11 +62,12 @@ fn the_resume_script_requeues_a_job_that_was_stopped_and_no_other() {
 }
 
 /// Open MPI starts each node's daemon through this, in place of ssh. The nodes share no cache and no memory.
+/// Two daemons that start with one temporary folder race in it, and if one dies `mpirun` waits for ever.
 const AGENT: &str = r#"#!/bin/sh
 node=$PWD/$1
 shift
-mkdir -p "$node"
-XDG_CACHE_HOME=$node exec sh -c "$*"
+mkdir -p "$node" "$node.tmp"
+XDG_CACHE_HOME=$node TMPDIR=$node.tmp exec sh -c "$*"
 "#;
 
 #[test]
