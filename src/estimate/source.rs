@@ -87,11 +87,11 @@ impl SourceEstimate {
             [least(|own| own.unseen), least(|own| own.alias)]
         };
         let negligible = Vec::from_iter(sensitivities(tree, scheme.order, source, demands).iter().map(negligible_at));
-        let (comm, owner) = (&machine.comm, |_, key| partition.owner(tree.range(key).start));
+        let (comm, owner) = (&machine.comm, |_, key| partition.owner(tree.leaf_over(key)));
         self.threads = Some(machine.pool.clone());
         if std::mem::replace(&mut self.tree_leaves, tree.leaf_count()) != tree.leaf_count() {
-            self.leaves.retain(|leaf| tree.kind(leaf.key) == Kind::Leaf);
-            let known = deliver(comm, std::mem::take(&mut self.leaves), owner);
+            let mut known = deliver(comm, std::mem::take(&mut self.leaves), owner);
+            known.retain(|leaf| tree.kind(leaf.key) == Kind::Leaf);
             self.leaves = unsampled(machine, tree, partition.range(comm.rank()));
             self.replace(known);
         }
