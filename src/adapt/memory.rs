@@ -3,7 +3,7 @@
 use super::{Discretization, Solver};
 use crate::engine::{pool_bytes, table_bytes};
 use crate::estimate::{Demand, TARGETS_AT_ONCE};
-use crate::fmm::{LongRange, Placement, Program, widened};
+use crate::fmm::{LongRange, Placement, Program, keeps_pools_on_device, widened};
 use crate::machine::{FarField, release_freed_memory, resident_bytes};
 use crate::math::layout::Layout;
 use crate::math::real::Precision;
@@ -91,7 +91,7 @@ impl Need {
         let mut fixed = [RUNNING_BYTES + target_bytes(solver, discretization), 0.0];
         fixed[0] += if machine.comm.rank() == 0 { extra.first_rank_bytes as f64 } else { 0.0 };
         let mut own = [((ESTIMATE_BYTES_PER_LEAF + extra.bytes_per_leaf) * programs[0].boxes.leaves.len()) as f64, 0.0];
-        if machine.far_field == FarField::Device && !machine.device.is_cpu() {
+        if keeps_pools_on_device(machine) {
             own[1] = (extra.device_bytes_per_leaf * programs[0].boxes.leaves.len()) as f64;
         }
         let mut compiles = false;
@@ -114,7 +114,8 @@ impl Need {
                 program.spectrum.as_ref().and_then(|spectrum| LongRange::device_bytes(machine, program, spectrum));
             fixed[1] += (series.unwrap_or_default() + table_bytes(steps, precision) + footprint.work_bytes) as f64;
             own[0] += (pool_bytes(&host_shapes) + program.ghost_bytes()) as f64;
-            own[1] += pool_bytes(shapes) as f64;
+            own[1] +=
+                (pool_bytes(shapes) + if keeps_pools_on_device(machine) { program.ghost_bytes() } else { 0 }) as f64;
             if device.is_cpu() {
                 // Its tables and pools are the host's, and count once.
                 fixed[0] -= table_bytes(steps, precision) as f64;

@@ -148,7 +148,7 @@ impl Solution {
     pub fn time_operators(&mut self, repeats: usize, with_profile: bool) -> Result<WarmCalls> {
         let (machine, mut calls, begun) = (self.solver.machine.clone(), WarmCalls::default(), Instant::now());
         let mut vectors: Vec<_> =
-            self.solved.iter().map(|solved| arguments(&solved.operator)).collect::<Result<_>>()?;
+            self.solved.iter_mut().map(|solved| arguments(&mut solved.operator)).collect::<Result<_>>()?;
         let mut apply = |solved: &mut [Solved], profile: &mut Profile| {
             let mut all = solved.iter_mut().zip(&mut vectors);
             all.try_for_each(|(solved, (density, field))| solved.operator.apply_vector_timed(density, field, profile))
@@ -176,11 +176,11 @@ impl Solution {
 }
 
 /// Collective. The density whose moments an operator holds, and room for its field.
-fn arguments(operator: &Operator) -> Result<(Vector, Vector)> {
+fn arguments(operator: &mut Operator) -> Result<(Vector, Vector)> {
+    let downloaded = operator.executor.download_kept();
+    operator.machine().comm.agree(downloaded)?;
     let (mut density, parts) = (operator.source_vector()?, operator.program.scheme.parts());
-    density.expect(
-        operator.machine().comm.max(operator.with_coefficients(|coefficients| magnitude(coefficients.moments))),
-    );
+    density.expect(operator.machine().comm.max(magnitude(&operator.executor.host.view(Pool::Moments))));
     let (size, weights) = (
         operator.source.leaf_size(parts),
         GaussRule::new(operator.order()).tensor_weights(operator.program.inputs.dim),

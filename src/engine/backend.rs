@@ -1,7 +1,8 @@
 //! What the core asks of a device.
 
 use super::{
-    Aligned, DeviceBasis, DeviceWaves, HostEngine, Induction, Nodal, PairSums, Pool, PoolShape, Pools, Step, Waves,
+    Aligned, Courier, DeviceBasis, DeviceSeries, DeviceWaves, Gauges, HostEngine, Induction, Nodal, PairSums, Pool,
+    PoolShape, Pools, Sampling, Step, Waves,
 };
 use crate::math::real::Precision;
 use crate::{Error, Result};
@@ -93,6 +94,16 @@ pub trait Backend: Send + Sync {
         Err(has_no_memory())
     }
 
+    /// Whether it samples, estimates and interpolates on a tree of so many nodes, if it has all the pools.
+    fn takes_leaves(&self, _nodes: usize) -> bool {
+        false
+    }
+
+    /// The readings of a formula's coefficients on each cell, in units of its largest value there.
+    fn gauge_formula(&self, _sampling: Sampling, _gauges: &Gauges) -> Result<Vec<f64>> {
+        Err(has_no_memory())
+    }
+
     /// The most flops per second of its matrix kernel's instructions, measured on registers alone.
     fn peak(&self, precision: Precision) -> Result<f64>;
 }
@@ -151,6 +162,16 @@ pub trait Engine: Send {
 
     /// A Fourier series between the pools of such a device.
     fn waves(&self, _waves: &Waves) -> Result<Box<dyn DeviceWaves>> {
+        Err(has_no_memory())
+    }
+
+    /// The series in the pools of such a device, in which a box is so many vectors.
+    fn series(&self, _lanes: usize) -> Result<Arc<dyn DeviceSeries>> {
+        Err(has_no_memory())
+    }
+
+    /// What carries ghosts from and to those pools.
+    fn courier(&self) -> Result<Box<dyn Courier>> {
         Err(has_no_memory())
     }
 

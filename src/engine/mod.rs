@@ -6,6 +6,8 @@ mod axis_pass;
 mod backend;
 mod basis;
 mod block;
+mod formula;
+mod gauges;
 mod host;
 mod host_backend;
 mod host_product;
@@ -13,6 +15,7 @@ mod level_transfer;
 mod nodal;
 mod pairs;
 pub mod peak;
+mod resident;
 pub mod schedule;
 mod singles;
 mod step;
@@ -29,11 +32,14 @@ pub use backend::{
 };
 pub use basis::{Basis, DeviceBasis, Factors, Induction};
 pub use block::{Block, STRIP_ROWS};
+pub use formula::{Formula, Projection, REGISTERS, Sampling};
+pub use gauges::Gauges;
 pub use host::HostEngine;
 pub use host_backend::HostBackend;
 pub use level_transfer::LevelTransfer;
 pub use nodal::{Nodal, NodalScratch};
 pub use pairs::{Functions, PairSums, PairTerm, Places, Run, TASK_ITEMS};
+pub use resident::{Courier, DeviceSeries, Interpolation};
 pub use singles::Singles;
 pub use step::{
     Direction, Flip, NONE, Operation, Pool, PoolShape, Pools, Product, Regroup, Step, Sum, pool_bytes, table_bytes,

@@ -10,7 +10,7 @@ use std::ops::{Index, IndexMut, Range};
 pub const NONE: u32 = u32::MAX;
 
 /// An array of vectors of one kind, so that kinds cannot be mixed up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pool {
     /// Legendre coefficients of f on each leaf and virtual child.
     Moments,

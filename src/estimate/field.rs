@@ -1,9 +1,11 @@
 //! The errors of the tables and of the leaves' polynomials, estimated after an application.
 
 use super::Demand;
-use super::leaf_field::{LeafField, corner_growth, norm};
+use super::leaf_field::{FieldGauges, LeafField, corner_growth, norm};
 use crate::comm::Comm;
-use crate::fmm::{Coefficients, Program};
+use crate::engine::{Gauges, Pool};
+use crate::fmm::Program;
+use crate::math::layout::Layout;
 use crate::math::real::Precision;
 use crate::operator::Operator;
 use crate::region::Point;
@@ -50,12 +52,17 @@ const BOXES_AT_ONCE: usize = 64;
 impl FieldEstimate {
     /// Collective.
     pub fn new(operator: &Operator, gradient: bool) -> Self {
-        let (comm, program, scale) = (&operator.machine().comm, &operator.program, operator.field.factor);
-        let (leaves, moments) = operator.with_coefficients(|coefficients| {
-            let slots = (0..program.boxes.leaves.len()).into_par_iter();
-            let leaves: Vec<_> = slots.map(|slot| LeafField::new(coefficients, slot, gradient, scale)).collect();
-            (leaves, largest_moments(coefficients))
+        let (comm, program) = (&operator.machine().comm, &operator.program);
+        let [sources, parents] = [Pool::Moments, Pool::ParentMoments].map(|pool| BoxSource::all(operator, pool));
+        let (field, products) =
+            (FieldGauges::new(&program.outputs, program.scheme.parts(), gradient), operator.products());
+        let leaves = operator.gauge((Pool::Totals, products.len()), &field.gauges, |slot, readings| LeafField {
+            source: sources[slot].mean,
+            source_size: sources[slot].size,
+            product: products[slot],
+            ..field.record(readings, program.sides_of(slot))
         });
+        let moments = operator.machine().pool.install(|| largest_moments(program, [&sources, &parents]));
         let (threads, lattice) = (&operator.machine().pool, &program.tree.lattice);
         let own = || program.own_leaves().par_iter().copied().zip(&leaves);
         let greatest = |of: &(dyn Fn(Key, &LeafField) -> f64 + Sync)| {
@@ -181,18 +188,45 @@ fn copies(lattice: &Lattice, key: Key) -> f64 {
     (0..lattice.dim()).map(along).product()
 }
 
+/// The mean of f over a box, the norm of its moments, and for a leaf that over `LEAF_DECAY` to the power of each degree.
+struct BoxSource {
+    mean: f64,
+    size: f64,
+    weighted: f64,
+}
+
+impl BoxSource {
+    /// For each box in one of the two pools of moments.
+    fn all(operator: &Operator, pool: Pool) -> Vec<Self> {
+        let (program, is_leaf, mut gauges) = (&operator.program, pool == Pool::Moments, Gauges::default());
+        let (layout, slots): (&Layout, _) = if is_leaf {
+            (&program.inputs, &program.boxes.moments)
+        } else {
+            (&program.parent_inputs, &program.boxes.parents)
+        };
+        let weighted = |decay: f64| {
+            let starts = (0..program.scheme.parts()).map(|lane| lane * layout.stride());
+            starts.flat_map(move |start| {
+                layout.modes.iter().map(move |mode| [(start + mode.slot, decay.powi(-(mode.degree() as i32)))])
+            })
+        };
+        gauges.sum([(0, 1.0)]);
+        gauges.squares(weighted(1.0));
+        gauges.squares(weighted(LEAF_DECAY).filter(|_| is_leaf));
+        operator.gauge((pool, slots.len()), &gauges, |_, readings| {
+            let [size, weighted] = [2, 3].map(|at| readings[0] * readings[at].sqrt());
+            Self { mean: readings[0] * readings[1], size, weighted }
+        })
+    }
+}
+
 /// For each depth, this rank's two largest moments, and the norm of all that it owns and of their images.
-fn largest_moments(coefficients: Coefficients) -> Vec<[f64; 3]> {
-    let (program, boxes) = (coefficients.program, &coefficients.program.boxes);
-    let mut weights = vec![0.0; program.inputs.stride()];
-    program.inputs.modes.iter().for_each(|mode| weights[mode.slot] = LEAF_DECAY.powi(-(mode.degree() as i32)));
-    let sizes = |key: Key| {
-        let series = coefficients.moments_of(key).1.iter();
-        let weighted = series.clone().zip(weights.iter().cycle()).map(|(moment, weight)| moment * weight);
+fn largest_moments(program: &Program, [leaves, parents]: [&[BoxSource]; 2]) -> Vec<[f64; 3]> {
+    let boxes = &program.boxes;
+    let sizes = |key: Key, source: &BoxSource| {
         let is_own = program.tree.find(key).is_some_and(|leaves| boxes.leaves.contains(&leaves.start));
-        let (plain, weight) =
-            (norm(series.copied()), if is_own { copies(&program.tree.lattice, key).sqrt() } else { 0.0 });
-        [plain, if boxes.moments.has(key) { norm(weighted) } else { 0.0 }, weight * plain]
+        let weight = if is_own { copies(&program.tree.lattice, key).sqrt() } else { 0.0 };
+        (key.depth as usize, [source.size, source.weighted, weight * source.size])
     };
     let by_depth = |all: &mut dyn Iterator<Item = (usize, [f64; 3])>| {
         let mut largest = vec![[0.0f64; 3]; program.tree.depth() as usize + 1];
@@ -202,8 +236,11 @@ fn largest_moments(coefficients: Coefficients) -> Vec<[f64; 3]> {
         }
         largest
     };
-    let chunks = boxes.moments.keys.par_chunks(BOXES_AT_ONCE).chain(boxes.parents.keys.par_chunks(BOXES_AT_ONCE));
-    let parts: Vec<_> =
-        chunks.map(|keys| by_depth(&mut keys.iter().map(|&key| (key.depth as usize, sizes(key))))).collect();
+    let [leaves, parents] = [(&boxes.moments, leaves), (&boxes.parents, parents)]
+        .map(|(slots, sources)| slots.keys.par_chunks(BOXES_AT_ONCE).zip(sources.par_chunks(BOXES_AT_ONCE)));
+    let of_chunk = |(keys, sources): (&[Key], &[BoxSource])| {
+        by_depth(&mut keys.iter().zip(sources).map(|(&key, source)| sizes(key, source)))
+    };
+    let parts: Vec<_> = leaves.chain(parents).map(of_chunk).collect();
     by_depth(&mut parts.into_iter().flat_map(|part| part.into_iter().enumerate()))
 }

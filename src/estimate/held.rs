@@ -1,8 +1,9 @@
 //! What is known of the source on one leaf, and its way from rank to rank.
 
-use super::sampler::LeafSource;
+use super::sampler::{LeafSource, Sampler, Scratch};
+use crate::Result;
 use crate::comm::Comm;
-use crate::tree::Key;
+use crate::tree::{Key, Lattice};
 use bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
 
 pub struct Held {
@@ -17,6 +18,28 @@ pub struct Held {
 impl Held {
     pub fn unsampled(key: Key) -> Self {
         Self { key, record: LeafSource::default(), is_sampled: false, moments: Box::default() }
+    }
+
+    /// Adds its moments, but for those below `floor`. If they were not kept it samples them, in a thread's scratch.
+    pub fn add_moments(
+        &self,
+        (sampler, again): (&Sampler, &mut Option<(Scratch, Vec<f64>)>),
+        lattice: &Lattice,
+        floor: f64,
+        series: &mut [f64],
+    ) -> Result<()> {
+        let mut moments = &self.moments[..];
+        if moments.is_empty() {
+            let (scratch, sampled) = again.get_or_insert_with(|| (sampler.scratch(), vec![0.0; series.len()]));
+            sampler.project(&lattice.cell(self.key), &self.record, sampled, scratch)?;
+            moments = sampled;
+        }
+        // A real source has no moments in the imaginary lane of a complex kernel.
+        series
+            .iter_mut()
+            .zip(moments)
+            .for_each(|(sum, moment)| *sum += if moment.abs() < floor { 0.0 } else { *moment });
+        Ok(())
     }
 
     fn write(&self, bytes: &mut Vec<u8>) {

@@ -1,9 +1,8 @@
 //! How well one leaf's polynomial stands for the field, judged from the decay of its Legendre coefficients.
 
-use crate::engine::Pool;
-use crate::fmm::Coefficients;
-use crate::math::layout::Layout;
-use crate::math::polynomial::{differentiate, largest_at_corners};
+use crate::engine::Gauges;
+use crate::math::layout::{Layout, Mode, hadamard};
+use crate::math::polynomial::NORMS;
 use bytemuck_derive::{Pod, Zeroable};
 
 /// The squares of two further degrees are taken to fall by a ratio in this range.
@@ -42,63 +41,95 @@ pub fn corner_growth(layout: &Layout) -> f64 {
 }
 
 /// The sum of the squares of the last two degrees, and the ratio by which the next two are taken to be less.
-fn last_degrees(by_degree: &[f64]) -> (f64, f64) {
-    let mut windows = by_degree.rchunks(2.min(by_degree.len() / 2)).map(|window| window.iter().sum::<f64>());
-    let (last, before) = (windows.next().unwrap_or_default(), windows.next().unwrap_or_default());
+fn last_degrees(order: usize, of_degree: impl Fn(usize) -> f64) -> (f64, f64) {
+    let width = 2.min(order / 2);
+    let [last, before] = [order, order - width].map(|end| (end - width..end).map(&of_degree).sum::<f64>());
     (last, if last < before { (last / before).clamp(DECAY[0], DECAY[1]) } else { DECAY[1] })
 }
 
-impl LeafField {
-    /// For the own leaf in a slot. Without `gradient`, the sizes of that are zero.
-    pub fn new(
-        Coefficients { program, moments, totals, .. }: Coefficients,
-        slot: usize,
-        gradient: bool,
-        scale: f64,
-    ) -> Self {
-        let (layout, sides) = (&program.outputs, program.sides_of(slot));
-        let (source, field) = (&moments[program.span(Pool::Moments, slot)], &totals[program.span(Pool::Totals, slot)]);
-        let lanes = || field.chunks_exact(layout.stride());
-        let unit = field.iter().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
-        let (mut by_degree, mut slopes_by_degree) = (vec![0.0; layout.order], vec![0.0; layout.order]);
-        let mut by_component = vec![0.0; layout.components];
-        for (mode, lane) in lanes().flat_map(|lane| layout.modes.iter().map(move |mode| (mode, lane))) {
-            let square = (lane[mode.slot] / unit).powi(2);
-            by_degree[mode.degree()] += square;
-            by_component[mode.component] += square;
-            // ‖P′ₙ‖² = 2n(n + 1)(2n + 1) on the unit interval.
-            let steepness = |&n: &usize| (2 * n * (n + 1) * (2 * n + 1)) as f64;
-            slopes_by_degree[mode.degree()] += square * mode.powers.iter().map(steepness).sum::<f64>();
+/// What is summed over a leaf's totals, and the record that those sums make.
+pub struct FieldGauges<'a> {
+    layout: &'a Layout,
+    lanes: usize,
+    gradient: bool,
+    pub gauges: Gauges,
+}
+
+impl<'a> FieldGauges<'a> {
+    /// Without `gradient`, the sizes of that are zero.
+    pub fn new(layout: &'a Layout, lanes: usize, gradient: bool) -> Self {
+        let (mut gauges, norms, stride) = (Gauges::default(), &*NORMS, layout.stride());
+        let starts = || (0..lanes).map(move |lane| lane * stride);
+        let all = || starts().flat_map(|start| layout.modes.iter().map(move |mode| (start + mode.slot, mode)));
+        let of_degree = |degree| all().filter(move |(_, mode)| mode.degree() == degree);
+        for (component, degree) in
+            (0..layout.components).flat_map(|own| (0..layout.order).map(move |degree| (own, degree)))
+        {
+            gauges.squares(
+                of_degree(degree).filter(|(_, mode)| mode.component == component).map(|(place, _)| [(place, 1.0)]),
+            );
         }
-        let size = unit * by_component.into_iter().fold(0.0, f64::max).sqrt();
-        let (last, ratio) = last_degrees(&by_degree);
+        // The values at the corners are a Hadamard transform of the sums over each parity.
+        let parity = |&Mode { powers: [x, y, z], .. }: &Mode| x & 1 | (y & 1) << 1 | (z & 1) << 2;
+        for (start, component) in starts().flat_map(|start| (0..layout.components).map(move |own| (start, own))) {
+            for class in 0..1 << layout.dim {
+                let modes = layout.modes.iter().filter(|mode| mode.component == component && parity(mode) == class);
+                gauges.sum(modes.map(|mode| (start + mode.slot, mode.powers.iter().map(|&n| norms[n]).product())));
+            }
+        }
+        if gradient {
+            // ‖P′ₙ‖² = 2n(n + 1)(2n + 1) on the unit interval.
+            let steepness =
+                |mode: &Mode| (mode.powers.iter().map(|n| 2 * n * (n + 1) * (2 * n + 1)).sum::<usize>() as f64).sqrt();
+            (0..layout.order)
+                .for_each(|degree| gauges.squares(of_degree(degree).map(|(place, mode)| [(place, steepness(mode))])));
+            for (axis, component) in (0..layout.dim).flat_map(|axis| (0..layout.components).map(move |own| (axis, own)))
+            {
+                // The derivative's coefficient n is 2√(2n + 1) Σ √(2m + 1) uₘ over m = n + 1, n + 3, …
+                let slope = |(place, mode): (usize, &'a Mode)| {
+                    let n = mode.powers[axis];
+                    (n + 1..n + layout.order - mode.degree()).step_by(2).map(move |m| {
+                        let powers = std::array::from_fn(|own| if own == axis { m } else { mode.powers[own] });
+                        (place - mode.slot + layout.slot(component, powers), 2.0 * norms[n] * norms[m])
+                    })
+                };
+                gauges.squares(all().filter(|(_, mode)| mode.component == component).map(slope));
+            }
+        }
+        Self { layout, lanes, gradient, gauges }
+    }
+
+    /// For a leaf with these `sides`. It lacks what is known of the source.
+    pub fn record(&self, readings: &[f64], sides: [f64; 3]) -> LeafField {
+        let (unit, &Layout { dim, order, components, .. }) = (readings[0], self.layout);
+        let (squares, rest) = readings[1..].split_at(components * order);
+        let (parities, slopes) = rest.split_at((self.lanes * components) << dim);
+        let size = unit * squares.chunks(order).map(|own| own.iter().sum()).fold(0.0, f64::max).sqrt();
+        let (last, ratio) = last_degrees(order, |degree| squares[degree..].iter().step_by(order).sum());
         let tail = unit * (last * ratio / (1.0 - ratio)).sqrt();
-        let corner = lanes().map(|lane| largest_at_corners(layout, lane)).fold(0.0, f64::max);
-        let product = || source.iter().zip(field).map(|(f, u)| f * (scale * u)).sum();
-        let mut record = Self {
-            size,
-            peak: size.max(corner - 3.0 * tail * corner_growth(layout).powi(layout.dim as i32)),
-            tail,
-            source: source[0],
-            source_size: norm(source.iter().copied()),
-            product: if source.len() == field.len() { product() } else { 0.0 },
-            ..Self::default()
+        let at_corners = |sums: &[f64]| {
+            let mut values: [f64; 8] = std::array::from_fn(|class| sums.get(class).copied().unwrap_or_default());
+            hadamard(&mut values, |a, b| (a + b, a - b));
+            values.map(f64::abs)
         };
-        for (axis, side) in sides[..if gradient { layout.dim } else { 0 }].iter().enumerate() {
-            let mut by_component = vec![0.0; layout.components];
-            for slopes in lanes().map(|lane| differentiate(layout, lane, axis)) {
-                layout.modes.iter().for_each(|mode| by_component[mode.component] += (slopes[mode.slot] / unit).powi(2));
-            }
-            for slope in by_component.into_iter().map(|squares: f64| unit * squares.sqrt() / side) {
-                (record.slope, record.slope_norm) = (record.slope.max(slope), record.slope_norm.hypot(slope));
-            }
+        let corner = unit * parities.chunks(1 << dim).flat_map(at_corners).fold(0.0, f64::max);
+        let peak = size.max(corner - 3.0 * tail * corner_growth(self.layout).powi(dim as i32));
+        let mut record = LeafField { size, peak, tail, ..LeafField::default() };
+        if self.gradient {
             // The derivatives of Pₙ, Pₙ₊₂ … are far from orthogonal, so their sizes add and not their squares.
-            let (last, ratio) = last_degrees(&slopes_by_degree);
-            record.slope_tail = record.slope_tail.max(unit * (last * ratio).sqrt() / (1.0 - ratio.sqrt()) / side);
+            let (last, ratio) = last_degrees(order, |degree| slopes[degree]);
+            for (by_component, side) in slopes[order..].chunks(components).zip(sides) {
+                for slope in by_component.iter().map(|squares| unit * squares.sqrt() / side) {
+                    (record.slope, record.slope_norm) = (record.slope.max(slope), record.slope_norm.hypot(slope));
+                }
+                record.slope_tail = record.slope_tail.max(unit * (last * ratio).sqrt() / (1.0 - ratio.sqrt()) / side);
+            }
         }
         record
     }
+}
 
+impl LeafField {
     /// The size of a field, or of a gradient, and of what the polynomial lacks of it.
     pub fn size_and_tail(&self, is_gradient: bool) -> [f64; 2] {
         if is_gradient { [self.slope_norm, self.slope_tail] } else { [self.size, self.tail] }

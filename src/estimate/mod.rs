@@ -7,6 +7,7 @@ mod field;
 mod focus;
 mod held;
 mod leaf_field;
+mod on_device;
 mod probes;
 mod sampler;
 mod solved;

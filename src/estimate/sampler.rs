@@ -8,12 +8,16 @@ use crate::math::layout::{Layout, PADDING};
 use crate::math::legendre::GaussRule;
 use crate::math::simd;
 use crate::region::Region;
-use crate::source::{Irregularity, Source, magnitude};
+use crate::source::{Expression, Irregularity, Source, magnitude};
 use crate::tables::LEAF_DECAY;
 use bytemuck_derive::{Pod, Zeroable};
 
 /// The most real numbers in a value of f whose mean matters: a complex vector.
 pub const MEANS: usize = 6;
+
+/// Where a leaf's moments come from, if not from its nodes on the host.
+const INTEGRATED: u32 = 1;
+const FROM_DEVICE: u32 = 2;
 
 /// One leaf's record. All sizes are those of f.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -37,13 +41,18 @@ pub struct LeafSource {
     pub means: [f64; MEANS],
     /// The accuracy to which its moments were integrated, if they do not come from its nodes. `unseen` then lacks low moments too.
     accuracy: f64,
-    is_integrated: u32,
+    origin: u32,
     irregularity: u32,
 }
 
 impl LeafSource {
     pub fn integrated(&self) -> Option<f64> {
-        (self.is_integrated > 0).then_some(self.accuracy)
+        (self.origin == INTEGRATED).then_some(self.accuracy)
+    }
+
+    /// Whether a device has sampled it, and can do so again.
+    pub fn is_from_device(&self) -> bool {
+        self.origin == FROM_DEVICE
     }
 
     /// What its nodes could not follow.
@@ -121,12 +130,21 @@ impl Sensitivity {
     }
 }
 
+/// The sums of the squares of a cell's coefficients, by their highest power, and by their total degree up to the order.
+pub(super) struct Spectrum<'a> {
+    /// The largest value. Squares are taken relative to it, so that none overflows or vanishes.
+    pub unit: f64,
+    pub means: [f64; MEANS],
+    pub by_power: &'a [f64],
+    pub by_degree: &'a [f64],
+}
+
 /// Samples a source on cells, and gives their moments.
 pub struct Sampler<'a> {
-    source: &'a dyn Source,
-    rule: GaussRule,
-    layout: Layout,
-    nodal: Nodal,
+    pub(super) source: &'a dyn Source,
+    pub(super) rule: GaussRule,
+    pub(super) layout: Layout,
+    pub(super) nodal: Nodal,
     /// For each line of coefficients along the last axis, the highest of its other powers and their sum.
     lines: Vec<(usize, usize)>,
 }
@@ -149,7 +167,7 @@ impl<'a> Sampler<'a> {
         Self::new(source, Layout::new(scheme.green.dim, scheme.order, &scheme.green.inputs))
     }
 
-    fn parts(&self) -> usize {
+    pub(super) fn parts(&self) -> usize {
         1 + usize::from(self.source.is_complex())
     }
 
@@ -184,26 +202,9 @@ impl<'a> Sampler<'a> {
             let (mut record, moments) = self.analyze(cell, scratch);
             record.unseen =
                 source.unseen(cell, &self.rule, &scratch.values, negligible.max(NOISE_GROWTH * record.noise));
-            // Splitting the leaves round a singularity would split its own too, and so on without end.
-            let around = || Region {
-                lower: [0, 1, 2].map(|a| cell.lower[a] - cell.side(a)),
-                upper: [0, 1, 2].map(|a| cell.upper[a] + cell.side(a)),
-                ..*cell
-            };
-            if record.beyond + record.unseen > negligible && source.irregularity(&around()) == Irregularity::Singular {
-                irregularity = Irregularity::Singular;
-            }
-            let falls_short = match irregularity {
-                Irregularity::Singular => record.beyond + record.unseen > negligible,
-                _ => {
-                    allowance.integrates_smooth
-                        && !source.is_projected()
-                        && (record.alias > allowance.coherent || record.unseen > negligible)
-                }
-            };
-            if !falls_short {
-                let alias = if source.has_exact_moments(cell) { 0.0 } else { record.alias };
-                return Ok((LeafSource { negligible, alias, ..record }, moments));
+            match self.accept(cell, record, irregularity, allowance) {
+                Ok(record) => return Ok((record, moments)),
+                Err(cause) => irregularity = cause,
             }
         }
         let accuracy =
@@ -217,7 +218,7 @@ impl<'a> Sampler<'a> {
                 unseen,
                 negligible,
                 accuracy,
-                is_integrated: 1,
+                origin: INTEGRATED,
                 irregularity: irregularity as u32,
                 ..record
             },
@@ -225,11 +226,59 @@ impl<'a> Sampler<'a> {
         ))
     }
 
+    /// The same record from a device's sums, unless the cell needs a search among its values, or integration.
+    pub(super) fn judge_unseen(
+        &self,
+        expression: &Expression,
+        cell: &Region,
+        allowance: Allowance,
+        spectrum: Spectrum,
+    ) -> Option<LeafSource> {
+        let irregularity = expression.irregularity(cell);
+        if irregularity == Irregularity::Cut || !spectrum.unit.is_finite() {
+            return None;
+        }
+        let record = LeafSource { origin: FROM_DEVICE, ..self.record(cell, spectrum) };
+        let is_seen = expression.most_unseen(cell, &self.rule) <= allowance.alone.max(NOISE_GROWTH * record.noise);
+        self.accept(cell, record, irregularity, allowance).ok().filter(|_| is_seen)
+    }
+
+    /// A cell's final record if its nodes will do, or else what it must be integrated for.
+    fn accept(
+        &self,
+        cell: &Region,
+        record: LeafSource,
+        mut irregularity: Irregularity,
+        allowance: Allowance,
+    ) -> std::result::Result<LeafSource, Irregularity> {
+        let (source, negligible) = (self.source, allowance.alone);
+        // Splitting the leaves round a singularity would split its own too, and so on without end.
+        let around = || Region {
+            lower: [0, 1, 2].map(|a| cell.lower[a] - cell.side(a)),
+            upper: [0, 1, 2].map(|a| cell.upper[a] + cell.side(a)),
+            ..*cell
+        };
+        if record.beyond + record.unseen > negligible && source.irregularity(&around()) == Irregularity::Singular {
+            irregularity = Irregularity::Singular;
+        }
+        let falls_short = match irregularity {
+            Irregularity::Singular => record.beyond + record.unseen > negligible,
+            _ => {
+                allowance.integrates_smooth
+                    && !source.is_projected()
+                    && (record.alias > allowance.coherent || record.unseen > negligible)
+            }
+        };
+        if falls_short {
+            return Err(irregularity);
+        }
+        Ok(LeafSource { negligible, alias: if source.has_exact_moments(cell) { 0.0 } else { record.alias }, ..record })
+    }
+
     /// What the values in `scratch` show.
     fn analyze(&self, cell: &Region, Scratch { values, nodal }: &mut Scratch) -> (LeafSource, Vec<f64>) {
         let mut moments = vec![0.0; self.parts() * self.layout.stride()];
         let order = self.nodal.map.order;
-        // Squares are taken relative to the largest value, so that none overflows or vanishes.
         let unit = magnitude(values).max(f64::MIN_POSITIVE);
         let (mut by_power, mut by_degree, mut means) = (vec![0.0; order], vec![0.0; order + 1], [0.0; MEANS]);
         for (index, values) in values.chunks_exact(self.nodal.map.size()).enumerate() {
@@ -238,6 +287,11 @@ impl<'a> Sampler<'a> {
             means.get_mut(index).into_iter().for_each(|mean| *mean = series[0]);
             self.add_squares(series, unit.recip(), &mut by_power, &mut by_degree);
         }
+        (self.record(cell, Spectrum { unit, means, by_power: &by_power, by_degree: &by_degree }), moments)
+    }
+
+    fn record(&self, cell: &Region, Spectrum { unit, means, by_power, by_degree }: Spectrum) -> LeafSource {
+        let order = by_power.len();
         let noise = (self.source.noise(cell, &self.rule) - ROUNDING * unit).max(0.0);
         let above_noise = |square: f64| unit * (square - (ROUNDING + noise / unit).powi(2)).max(0.0).sqrt();
         // The squares of the last `width` powers, and their ratio to those before.
@@ -248,7 +302,7 @@ impl<'a> Sampler<'a> {
         };
         let (last, ratio) = decay((order / 2).clamp(1, 2));
         let window = (order / 3).clamp(1, 4);
-        let record = LeafSource {
+        LeafSource {
             size: unit * by_power.iter().sum::<f64>().sqrt(),
             rough: unit * by_degree[..order].iter().rfold(0.0, |sum, square| sum / LEAF_DECAY.powi(2) + square).sqrt(),
             tail: above_noise(by_degree[order] + last * ratio),
@@ -257,12 +311,10 @@ impl<'a> Sampler<'a> {
             noise,
             means,
             ..LeafSource::default()
-        };
-        (record, moments)
+        }
     }
 
-    /// Sums the squares of a padded series times `scale` by their highest power, and by their total
-    /// degree up to the order. Whole lines are summed first, which vectorises.
+    /// Adds a padded series times `scale` to the sums of a [`Spectrum`]. Whole lines are summed first, which vectorises.
     fn add_squares(&self, series: &[f64], scale: f64, by_power: &mut [f64], by_degree: &mut [f64]) {
         let (order, width) = (self.nodal.map.order, self.nodal.map.width);
         let mut sums = vec![[0.0; PADDING]; 3 * order * width / PADDING];

@@ -2,11 +2,13 @@
 
 use super::focus::reaching;
 use super::held::{Held, deliver};
+use super::on_device::DeviceSampler;
 use super::sampler::{Allowance, LeafSource, MEANS, Sampler, Sensitivity};
 use super::{Demand, Focus};
 use crate::Result;
 use crate::comm::Comm;
-use crate::fmm::Scheme;
+use crate::engine::Projection;
+use crate::fmm::{Scheme, keeps_leaves_on_device};
 use crate::machine::Machine;
 use crate::operator::{NodeMap, Operator};
 use crate::source::{Irregularity, Source};
@@ -62,7 +64,7 @@ impl SourceEstimate {
         source: &dyn Source,
     ) -> Result<Self> {
         let (mut leaves, sampler) = (unsampled(machine, tree, own), Sampler::for_scheme(source, scheme));
-        sample(machine, tree, &sampler, &mut leaves, |_| Some(Allowance::default()))?;
+        sample(machine, tree, &sampler, &mut leaves, |leaf| (!leaf.is_sampled).then(Allowance::default))?;
         let threads = Some(machine.pool.clone());
         let mut estimate = Self { leaves, tree_leaves: tree.leaf_count(), threads, ..Self::default() };
         estimate.find_irregularities(&machine.comm);
@@ -177,15 +179,40 @@ impl SourceEstimate {
         &self.leaves[slot].record
     }
 
+    /// Collective. The size below which a moment counts as zero, and one that none is above.
+    fn moment_sizes(&self, comm: &Comm) -> [f64; 2] {
+        let largest = comm.max(self.greatest(|_, leaf| leaf.size));
+        [NEGLIGIBLE * largest, largest]
+    }
+
     /// Collective. Applies an operator on the same tree to the source.
     pub fn apply(&self, operator: &mut Operator, source: &dyn Source) -> Result<()> {
-        self.apply_with(
-            operator,
-            source,
-            |_| (),
-            |_, (), _, series| {
-                series.fill(0.0);
-                Ok(())
+        let (tree, sampler) = (operator.program.tree.clone(), Sampler::for_scheme(source, &operator.program.scheme));
+        let (sizes, inner) = (self.moment_sizes(&operator.machine().comm), operator.inner.clone());
+        let device = operator.executor.keeps_leaves().then(|| DeviceSampler::new(&sampler)).flatten();
+        let is_devices = |leaf: &Held| device.is_some() && leaf.record.is_from_device();
+        let on_device = |leaves: &[Held]| {
+            let sampled = leaves.par_iter().enumerate().filter(|(_, leaf)| is_devices(leaf));
+            sampled.map(|(slot, leaf)| (slot as u32, tree.lattice.cell(leaf.key))).unzip()
+        };
+        let (slots, cells): (Vec<_>, Vec<_>) = self.on_threads(on_device).unwrap_or_default();
+        let places = device.as_ref().map(|device| device.places(&operator.program)).unwrap_or_default();
+        let projection = device.as_ref().filter(|_| !slots.is_empty());
+        let projection = projection.map(|device| Projection {
+            sampling: device.sampling(&cells),
+            slots: &slots,
+            places: &places,
+            sizes,
+        });
+        operator.apply_to_source(
+            projection.as_ref(),
+            |_| None,
+            |_, again, leaf, series| match &self.leaves[inner[leaf]] {
+                leaf if is_devices(leaf) => Ok(()),
+                leaf => {
+                    series.fill(0.0);
+                    leaf.add_moments((&sampler, again), &tree.lattice, sizes[0], series)
+                }
             },
         )
     }
@@ -199,25 +226,12 @@ impl SourceEstimate {
         fill: impl Fn(&NodeMap, &mut S, usize, &mut [f64]) -> Result<()> + Sync + Send,
     ) -> Result<()> {
         let (tree, sampler) = (operator.program.tree.clone(), Sampler::for_scheme(source, &operator.program.scheme));
-        let floor = NEGLIGIBLE * operator.machine().comm.max(self.greatest(|_, leaf| leaf.size));
-        let slots = operator.inner.clone();
+        let ([floor, _], inner) = (self.moment_sizes(&operator.machine().comm), operator.inner.clone());
         operator.apply_to_series(
             |map| (scratch(map), None),
             |map, (state, again), leaf, series| {
-                let Held { key, record, moments, .. } = &self.leaves[slots[leaf]];
                 fill(map, state, leaf, series)?;
-                let mut moments = &moments[..];
-                if moments.is_empty() {
-                    let (scratch, sampled) = again.get_or_insert_with(|| (sampler.scratch(), vec![0.0; series.len()]));
-                    sampler.project(&tree.lattice.cell(*key), record, sampled, scratch)?;
-                    moments = sampled;
-                }
-                // A real source has no moments in the imaginary lane of a complex kernel.
-                series
-                    .iter_mut()
-                    .zip(moments)
-                    .for_each(|(sum, moment)| *sum += if moment.abs() < floor { 0.0 } else { *moment });
-                Ok(())
+                self.leaves[inner[leaf]].add_moments((&sampler, again), &tree.lattice, floor, series)
             },
         )
     }
@@ -372,7 +386,7 @@ fn rounds(machine: &Machine, due: &[Key]) -> impl Iterator<Item = (Vec<usize>, V
     })
 }
 
-/// Collective. Samples those leaves that get an allowance.
+/// Collective. Samples those leaves that get an allowance, which one that has just been sampled must not.
 fn sample(
     machine: &Machine,
     tree: &Tree,
@@ -380,6 +394,8 @@ fn sample(
     leaves: &mut [Held],
     allowance: impl Fn(&Held) -> Option<Allowance> + Sync,
 ) -> Result<()> {
+    let on_device = keeps_leaves_on_device(machine, tree, sampler.layout.order).then(|| DeviceSampler::new(sampler));
+    let begun = on_device.flatten().map_or(Ok(()), |device| device.sample(machine, &tree.lattice, leaves, &allowance));
     let failure = |scratch: &mut _, leaf: &mut Held| {
         let (key, allowance) = (leaf.key, allowance(leaf)?);
         let judged = sampler.judge(&tree.lattice.cell(key), allowance, scratch);
@@ -390,7 +406,7 @@ fn sample(
     let first = || {
         leaves.par_iter_mut().with_max_len(most).map_init(|| sampler.scratch(), failure).find_map_first(|error| error)
     };
-    machine.comm.agree(machine.pool.install(first).map_or(Ok(()), Err))
+    machine.comm.agree(begun.and_then(|()| machine.pool.install(first).map_or(Ok(()), Err)))
 }
 
 /// For each depth and demand.

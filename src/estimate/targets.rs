@@ -2,7 +2,8 @@
 
 use super::field::is_on_edge;
 use super::{Demand, FieldEstimate, Solved};
-use crate::fmm::{Direct, LongRange, Program, add_exterior};
+use crate::engine::Interpolation;
+use crate::fmm::{Direct, LongRange, Mirror, Program, add_exterior};
 use crate::math::lanes::LANES;
 use crate::problem::TargetPoints;
 use crate::region::Point;
@@ -22,11 +23,15 @@ pub const CROWD: usize = 24;
 /// The most targets, of all ranks together, that are evaluated at a time.
 pub const TARGETS_AT_ONCE: usize = 1 << 20;
 
+/// A point's own leaf and whether that one's polynomial will do, unless it is outside the tree; and its number.
+type Placed = (Option<(u32, bool)>, usize);
+
 /// The part of [`Solved`] that threads can share.
 #[derive(Clone, Copy)]
 pub struct Judge<'a> {
     program: &'a Program,
     long_range: Option<&'a LongRange>,
+    mirror: Option<&'a Mirror>,
     estimate: &'a FieldEstimate,
     demands: &'a [Demand],
     caution: f64,
@@ -84,10 +89,21 @@ impl Judge<'_> {
         };
         let mut placed: Vec<_> = (0..points.len()).into_par_iter().filter_map(own_place).collect();
         placed.par_sort_unstable_by_key(|&(place, _)| place);
+        let mut results = vec![0.0; points.len() * size];
+        let mut store = |placed: &[Placed], values: &[f64]| {
+            for (&(_, index), values) in placed.iter().zip(values.chunks_exact(size)) {
+                results[index * size..][..size].copy_from_slice(values);
+            }
+        };
+        if let Some(mirror) = self.mirror {
+            let resolved =
+                Vec::from_iter(placed.extract_if(.., |(place, _)| place.is_some_and(|(_, resolved)| resolved)));
+            store(&resolved, &self.interpolate_on(mirror, direct, &resolved, points));
+        }
         let tasks = placed.chunk_by(|a, b| a.0 == b.0).flat_map(|run| {
             run.chunks(run[0].0.map_or(run.len(), |(_, resolved)| if resolved { 64 * LANES } else { LANES }))
         });
-        let evaluate = |task: &&[(Option<(u32, bool)>, usize)]| {
+        let evaluate = |task: &&[Placed]| {
             // With nothing between them, the scattered loads overlap.
             let mut positions = Vec::from_iter(task.iter().map(|&(_, index)| points[index]));
             positions.iter_mut().for_each(|point| *point = tree.lattice.position(point));
@@ -103,11 +119,34 @@ impl Judge<'_> {
             }
             values
         };
-        let values: Vec<Vec<f64>> = Vec::from_iter(tasks).par_iter().with_max_len(1).map(evaluate).collect();
-        let mut results = vec![0.0; points.len() * size];
-        for (&(_, index), values) in placed.iter().zip(values.iter().flat_map(|values| values.chunks_exact(size))) {
-            results[index * size..][..size].copy_from_slice(values);
-        }
+        let tasks = Vec::from_iter(tasks);
+        let values: Vec<Vec<f64>> = tasks.par_iter().with_max_len(1).map(evaluate).collect();
+        tasks.iter().zip(values).for_each(|(task, values)| store(task, &values));
+        results
+    }
+
+    /// The results at points in own leaves, from the polynomials that a device has kept.
+    fn interpolate_on(&self, mirror: &Mirror, direct: &Direct, placed: &[Placed], points: &[Point]) -> Vec<f64> {
+        let (program @ Program { tree, scheme, outputs: layout, .. }, width) = (self.program, direct.width());
+        let within = |&(place, index): &Placed| {
+            let (slot, _) = place.unwrap_or_default();
+            (slot, tree.lattice.within(program.own_leaves()[slot as usize], &tree.lattice.position(&points[index])))
+        };
+        let (slots, points): (Vec<_>, Vec<_>) = placed.par_iter().map(within).unzip();
+        let numbers = &Vec::from_iter((0..scheme.outputs()).map(|index| scheme.locate(index)));
+        let mut results = mirror.interpolate(&Interpolation {
+            layout,
+            numbers,
+            gradient: direct.gradient,
+            slots: &slots,
+            points: &points,
+        });
+        results.par_chunks_mut(direct.size()).zip(slots).for_each(|(results, slot)| {
+            let sides = program.sides_of(slot as usize);
+            for number in results.chunks_exact_mut(width) {
+                number[1..].iter_mut().zip(sides).for_each(|(slope, side)| *slope /= side);
+            }
+        });
         results
     }
 }
@@ -117,6 +156,7 @@ impl Solved {
         Judge {
             program: &self.operator.program,
             long_range: self.operator.long_range.as_ref(),
+            mirror: self.operator.executor.mirror(),
             estimate: &self.estimate,
             demands: &self.demands,
             caution: self.caution,

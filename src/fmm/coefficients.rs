@@ -1,28 +1,34 @@
-//! A view of the fields on the host.
+//! A view of the fields from the host.
 
 use super::Program;
 use crate::engine::Pool;
 use crate::math::layout::Layout;
 use crate::tree::Key;
+use std::ops::{Index, Range};
+
+/// A pool, which is indexed by one box's span.
+type Series<'a> = dyn Index<Range<usize>, Output = [f64]> + Sync + 'a;
 
 /// The Legendre coefficients that the last application left.
 #[derive(Clone, Copy)]
 pub struct Coefficients<'a> {
     pub program: &'a Program,
-    pub moments: &'a [f64],
-    pub parent_moments: &'a [f64],
+    pub moments: &'a Series<'a>,
+    pub parent_moments: &'a Series<'a>,
     /// In the far field's basis: the field of what a box's parent touches and the box does not.
-    pub compressed_locals: &'a [f64],
+    pub compressed_locals: &'a Series<'a>,
     /// Of the field of what lies past each parent's neighbours. A leaf has only its share of a Fourier series here.
-    pub locals: &'a [f64],
+    pub locals: &'a Series<'a>,
     /// Of u on the own leaves.
-    pub totals: &'a [f64],
+    pub totals: &'a Series<'a>,
 }
 
 impl<'a> Coefficients<'a> {
     /// The moments of a leaf, a virtual child or a parent, and their layout.
     pub fn moments_of(&self, key: Key) -> (&'a Layout, &'a [f64]) {
-        self.program.moments_in([self.moments, self.parent_moments], key)
+        let (layout, pool, slot) = self.program.place_of_moments(key);
+        let series = if pool == Pool::Moments { self.moments } else { self.parent_moments };
+        (layout, &series[self.program.span(pool, slot)])
     }
 
     /// The field of what lies past an own leaf's neighbours, as a sum of boxes' series at the far field's order.

@@ -4,6 +4,7 @@ use super::program::Stage;
 use crate::engine::{Pool, PoolShape, Pools, Step};
 use crate::machine::{FarField, Machine};
 use crate::math::real::Precision;
+use crate::tree::Tree;
 
 /// The pools that evaluation at points and error estimates read on the host.
 pub const COEFFICIENTS: [Pool; 5] =
@@ -79,6 +80,13 @@ impl<'a> Placement<'a> {
 /// Whether all steps run in a device's own memory, so that the host has only copies of a few pools.
 pub fn keeps_pools_on_device(machine: &Machine) -> bool {
     machine.far_field == FarField::Device && !machine.device.is_cpu()
+}
+
+/// Whether such a device also samples the source, estimates the errors and serves the targets. The choice does not
+/// depend on the partition, so that the bits do not.
+pub fn keeps_leaves_on_device(machine: &Machine, tree: &Tree, order: usize) -> bool {
+    keeps_pools_on_device(machine)
+        && machine.device.takes_leaves(tree.leaf_count() * order.pow(tree.lattice.dim() as u32))
 }
 
 pub fn runs_on_device(far_field: FarField, stage: Stage) -> bool {

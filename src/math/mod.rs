@@ -2,6 +2,7 @@
 
 pub mod dense;
 pub mod exponential;
+pub mod function;
 pub mod gaussian;
 pub mod lanes;
 pub mod layout;

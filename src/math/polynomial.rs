@@ -1,7 +1,7 @@
 //! Operations on the Legendre coefficients of one box.
 
 use super::lanes::Lanes;
-use super::layout::{CLASSES, Layout, Mode, hadamard};
+use super::layout::Layout;
 use super::legendre;
 use super::simd::widest;
 use std::sync::LazyLock;
@@ -10,7 +10,8 @@ use std::sync::LazyLock;
 pub const MOST_ORDER: usize = 40;
 
 /// √(2n + 1), the value of each polynomial at the upper end.
-static NORMS: LazyLock<[f64; MOST_ORDER]> = LazyLock::new(|| std::array::from_fn(|n| (2.0 * n as f64 + 1.0).sqrt()));
+pub static NORMS: LazyLock<[f64; MOST_ORDER]> =
+    LazyLock::new(|| std::array::from_fn(|n| (2.0 * n as f64 + 1.0).sqrt()));
 
 /// What each power along one axis is multiplied by, and what for the derivative, if that is wanted.
 pub type Factors<'a> = (&'a [Lanes], Option<&'a [Lanes]>);
@@ -86,17 +87,6 @@ fn sum_by_axes<const SLOPES: bool>(
         }
     }
     volume
-}
-
-/// The largest magnitude of any component at a corner of the box.
-pub fn largest_at_corners(layout: &Layout, coefficients: &[f64]) -> f64 {
-    let norms = &*NORMS;
-    let mut sums = vec![[0.0; CLASSES]; layout.components];
-    for &Mode { component, powers: [x, y, z], slot } in &layout.modes {
-        sums[component][x & 1 | (y & 1) << 1 | (z & 1) << 2] += coefficients[slot] * norms[x] * norms[y] * norms[z];
-    }
-    sums.iter_mut().for_each(|sums| hadamard(sums, |a, b| (a + b, a - b)));
-    sums.as_flattened().iter().fold(0.0, |most, value| value.abs().max(most))
 }
 
 /// The polynomials, and perhaps their slopes, at up to `LANES` points of the unit box.

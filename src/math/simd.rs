@@ -127,3 +127,18 @@ fn tile<S: Simd, T: Real, const HEIGHT: usize, const WIDTH: usize>(
     }
     WIDTH
 }
+
+/// The greatest absolute value, which is not finite if any value is not. The bits of such numbers
+/// are in the numbers' order, and comparing them vectorises.
+pub fn magnitude(values: &[f64]) -> f64 {
+    widest(
+        #[inline(always)]
+        || {
+            let mut most = 0;
+            for value in values {
+                most = most.max(value.abs().to_bits() as i64);
+            }
+            f64::from_bits(most as u64)
+        },
+    )
+}

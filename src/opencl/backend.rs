@@ -7,11 +7,15 @@ use super::pool::DevicePool;
 use super::staging::Pinned;
 use super::{Device, peak};
 use crate::engine::{
-    Backend, DeviceKind, Engine, Footprint, HostEngine, Pool, PoolShape, Pools, Staging, Step, plain_staging,
+    Backend, DeviceKind, Engine, Footprint, Gauges, HostEngine, Pool, PoolShape, Pools, Sampling, Staging, Step,
+    plain_staging,
 };
 use crate::math::real::Precision;
 use crate::{Error, Result};
 use std::sync::Arc;
+
+/// With fewer nodes for each of a device's compute units, the host is done before the kernels are loaded.
+const LEAST_NODES_PER_UNIT: usize = 1 << 15;
 
 impl Device {
     /// Whether any pool needs several buffers. Refuses pools that need too many.
@@ -83,6 +87,16 @@ impl Backend for Device {
     fn sum_pairs(&self, sums: &crate::engine::PairSums) -> Result<Vec<f64>> {
         self.require(Precision::Double)?;
         super::pairs::sum(self, sums)
+    }
+
+    fn takes_leaves(&self, nodes: usize) -> bool {
+        // A simulator is there to check the kernels, however slowly.
+        self.info.has_fp64
+            && (nodes >= LEAST_NODES_PER_UNIT * self.info.compute_units as usize || self.info.is_simulator())
+    }
+
+    fn gauge_formula(&self, sampling: Sampling, gauges: &Gauges) -> Result<Vec<f64>> {
+        super::formula::gauge(self, sampling, gauges)
     }
 
     fn peak(&self, precision: Precision) -> Result<f64> {

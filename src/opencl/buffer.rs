@@ -6,7 +6,7 @@ use crate::engine::Shared;
 use crate::math::real::Precision;
 use crate::{Error, Result};
 use bytemuck::Pod;
-use opencl3::command_queue::{enqueue_read_buffer, enqueue_write_buffer};
+use opencl3::command_queue::{CommandQueue, enqueue_copy_buffer, enqueue_read_buffer, enqueue_write_buffer};
 use opencl3::error_codes::ClError;
 use opencl3::event::Event;
 use opencl3::memory::{self, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR, ClMem};
@@ -63,8 +63,13 @@ impl<T: Pod> Buffer<T> {
         Ok(Self::new(memory))
     }
 
+    /// One that is written before it is read.
+    pub fn unset(device: &Device, len: usize) -> Result<Self> {
+        create::<T>(device, len, CL_MEM_READ_WRITE).map(Self::new)
+    }
+
     pub fn from_slice(device: &Device, items: &[T]) -> Result<Self> {
-        let mut buffer = Self::new(create::<T>(device, items.len(), CL_MEM_READ_WRITE)?);
+        let mut buffer = Self::unset(device, items.len())?;
         buffer.write(device, 0, items)?;
         Ok(buffer)
     }
@@ -84,9 +89,13 @@ impl<T: Pod> Buffer<T> {
 
     /// For a buffer in the device's own memory.
     pub fn write(&mut self, device: &Device, start: usize, items: &[T]) -> Result<()> {
+        self.write_on(&device.queue, start, items)
+    }
+
+    pub fn write_on(&mut self, queue: &CommandQueue, start: usize, items: &[T]) -> Result<()> {
         assert!(self.memory.place.is_none(), "a buffer in the host's memory is written there");
         if !items.is_empty() {
-            let (queue, buffer, offset) = (device.queue.get(), self.memory.handle(), start * size_of::<T>());
+            let (queue, buffer, offset) = (queue.get(), self.memory.handle(), start * size_of::<T>());
             let (bytes, from) = (size_of_val(items), items.as_ptr().cast());
             // SAFETY: the copy blocks, so `items` outlives it, and OpenCL checks the range.
             release(unsafe { enqueue_write_buffer(queue, buffer, CL_BLOCKING, offset, bytes, from, 0, null()) })?;
@@ -96,14 +105,26 @@ impl<T: Pod> Buffer<T> {
 
     /// For a buffer in the device's own memory.
     pub fn read(&self, device: &Device, start: usize, items: &mut [T]) -> Result<()> {
+        self.read_on(&device.queue, start, items)
+    }
+
+    pub fn read_on(&self, queue: &CommandQueue, start: usize, items: &mut [T]) -> Result<()> {
         assert!(self.memory.place.is_none(), "a buffer in the host's memory is read there");
         if !items.is_empty() {
-            let (queue, buffer, offset) = (device.queue.get(), self.memory.handle(), start * size_of::<T>());
+            let (queue, buffer, offset) = (queue.get(), self.memory.handle(), start * size_of::<T>());
             let (bytes, to) = (size_of_val(items), items.as_mut_ptr().cast());
             // SAFETY: as in `write`.
             release(unsafe { enqueue_read_buffer(queue, buffer, CL_BLOCKING, offset, bytes, to, 0, null()) })?;
         }
         Ok(())
+    }
+
+    /// Queues a copy of all of it into another buffer, from that one's item `start` on.
+    pub fn copy_to(&self, device: &Device, other: &Self, start: usize) -> Result<()> {
+        assert!(self.memory.place.is_none() && other.memory.place.is_none(), "both are in the device's own memory");
+        let (queue, [from, to]) = (device.queue.get(), [self, other].map(|buffer| buffer.memory.handle()));
+        // SAFETY: OpenCL checks the range, and keeps a queued command's buffers.
+        release(unsafe { enqueue_copy_buffer(queue, from, to, 0, start * size_of::<T>(), self.bytes(), 0, null()) })
     }
 }
 

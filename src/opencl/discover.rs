@@ -4,7 +4,6 @@ use super::address::identity;
 use super::info::PlatformInfo;
 use super::{Device, DeviceInfo, pocl};
 use crate::{Error, Result, environment};
-use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{
     CL_DEVICE_PARTITION_BY_COUNTS, CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, CL_DEVICE_TYPE_ALL, Device as RawDevice,
@@ -48,11 +47,17 @@ impl Runtime {
         let failure = |error: ClError| Error::Failed(format!("cannot open the OpenCL device {:?}: {error}", info.name));
         let handle = part.as_ref().map_or(whole, |part| RawDevice::new(part.id()));
         let context = Context::from_device(&handle).map_err(failure)?;
-        // The OpenCL 1.2 call, which every driver has.
-        #[allow(deprecated)]
-        let queue = CommandQueue::create_default(&context, 0).map_err(failure)?;
-        let (relay, queue, pocl_folder) = (Default::default(), queue.into(), self.pocl_folder.clone());
-        Ok(Device { relay, queue, context, info, threads, lacks_tensor: false.into(), pocl_folder, _part: part })
+        Ok(Device {
+            relay: Default::default(),
+            series_programs: Default::default(),
+            queue: super::new_queue(&context).map_err(failure)?.into(),
+            context,
+            info,
+            threads,
+            lacks_tensor: false.into(),
+            pocl_folder: self.pocl_folder.clone(),
+            _part: part,
+        })
     }
 }
 

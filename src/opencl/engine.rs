@@ -3,15 +3,17 @@
 use super::basis::Vectors;
 use super::buffer::Buffer;
 use super::calls::{Argument, Call};
+use super::courier::Bus;
 use super::flavour::Flavour;
 use super::launch::{Launch, Value};
 use super::nodal::{NodeArray, Transform};
 use super::pool::DevicePool;
+use super::series::Resident;
 use super::waves::Series;
 use super::{Device, tables};
 use crate::engine::{
-    Aligned, Compilation, DeviceArray, DeviceBasis, DeviceWaves, Engine, HostEngine, Induction, Nodal, Pool, PoolShape,
-    Pools, Step, Waves,
+    Aligned, Compilation, Courier, DeviceArray, DeviceBasis, DeviceSeries, DeviceWaves, Engine, HostEngine, Induction,
+    Nodal, Pool, PoolShape, Pools, Step, Waves,
 };
 use crate::math::real::Precision;
 use crate::{Error, Result};
@@ -125,6 +127,10 @@ impl DeviceEngine {
         Ok(())
     }
 
+    fn is_split(&self) -> bool {
+        Pool::ALL.iter().any(|&pool| self.pools[pool].buffers.len() > 1)
+    }
+
     fn is_in_place(&self) -> bool {
         self.device.info.is_cpu()
     }
@@ -207,8 +213,17 @@ impl Engine for DeviceEngine {
 
     fn waves(&self, waves: &Waves) -> Result<Box<dyn DeviceWaves>> {
         assert!(!self.is_in_place() && self.precision == Precision::Double, "the series is the host's");
-        let split = Pool::ALL.iter().any(|&pool| self.pools[pool].buffers.len() > 1);
-        Ok(Box::new(Series::new(&self.device, &self.pools, split, waves)?))
+        Ok(Box::new(Series::new(&self.device, &self.pools, self.is_split(), waves)?))
+    }
+
+    fn series(&self, lanes: usize) -> Result<Arc<dyn DeviceSeries>> {
+        assert!(!self.is_in_place(), "a CPU's series are the host's");
+        Ok(Arc::new(Resident { pools: self.pools.clone(), split: self.is_split(), lanes, device: self.device.clone() }))
+    }
+
+    fn courier(&self) -> Result<Box<dyn Courier>> {
+        assert!(!self.is_in_place(), "a CPU's ghosts are the host's");
+        Ok(Box::new(Bus::new(&self.device, &self.pools)?))
     }
 
     fn bytes(&self) -> usize {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 /// What a kernel is given.
 pub enum Value {
     Number(usize),
+    Real(f64),
     Buffer(Arc<Memory>),
 }
 
@@ -41,6 +42,8 @@ impl Launch {
         for (index, value) in (1..).zip(&values) {
             match value {
                 Value::Number(number) => set_number(&kernel, index, *number)?,
+                // SAFETY: OpenCL copies the value.
+                Value::Real(real) => unsafe { kernel.set_arg(index, real) }?,
                 // SAFETY: the handle is that of a buffer which this launch keeps.
                 Value::Buffer(memory) => unsafe { kernel.set_arg(index, &memory.handle()) }?,
             }

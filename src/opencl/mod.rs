@@ -5,9 +5,11 @@ mod backend;
 mod basis;
 mod buffer;
 mod calls;
+mod courier;
 mod discover;
 mod engine;
 mod flavour;
+mod formula;
 mod info;
 mod launch;
 mod listing;
@@ -20,6 +22,7 @@ mod product;
 mod program;
 mod relay;
 mod select;
+mod series;
 mod staging;
 mod tables;
 mod tensor;
@@ -43,6 +46,7 @@ use std::sync::atomic::AtomicBool;
 /// A rank's one OpenCL device.
 pub struct Device {
     relay: relay::Relay,
+    series_programs: series::Programs,
     /// Runs its commands in order.
     queue: Arc<CommandQueue>,
     context: Context,
@@ -54,6 +58,12 @@ pub struct Device {
     pocl_folder: Option<Arc<pocl::Folder>>,
     /// The part of a CPU that the context is on. It must outlive the context.
     _part: Option<SubDevice>,
+}
+
+/// A queue that runs its commands in order, by the OpenCL 1.2 call, which every driver has.
+#[allow(deprecated)]
+fn new_queue(context: &Context) -> Result<CommandQueue, ClError> {
+    CommandQueue::create_default(context, 0)
 }
 
 impl Device {

@@ -91,10 +91,14 @@ impl DevicePool {
         buffers.map(|buffer| Value::Buffer(buffer.memory.clone())).chain(numbers)
     }
 
-    /// For `len` words from vector `first` on: each buffer, the start in it, and the part it holds.
-    fn pieces(&self, first: usize, len: usize) -> Vec<(usize, usize, Range<usize>)> {
-        let (capacity, start) = (self.shape.words(1) << self.shift, self.shape.words(first));
-        let (mut pieces, mut done) = (Vec::new(), 0);
+    /// Whether each run of so many vectors lies in one buffer.
+    pub fn keeps_together(&self, vectors: usize) -> bool {
+        (1usize << self.shift).is_multiple_of(vectors)
+    }
+
+    /// For `len` words from word `start` on: each buffer, the start in it, and the part it holds.
+    pub fn pieces(&self, start: usize, len: usize) -> Vec<(usize, usize, Range<usize>)> {
+        let (capacity, mut pieces, mut done) = (self.shape.words(1) << self.shift, Vec::new(), 0);
         while done < len {
             let (buffer, offset) = ((start + done) / capacity, (start + done) % capacity);
             let end = len.min(done + capacity - offset);
@@ -105,12 +109,12 @@ impl DevicePool {
     }
 
     pub fn write(&mut self, device: &Device, first: usize, values: &[f64]) -> Result<()> {
-        let mut pieces = self.pieces(first, values.len()).into_iter();
+        let mut pieces = self.pieces(self.shape.words(first), values.len()).into_iter();
         pieces.try_for_each(|(buffer, offset, part)| self.buffers[buffer].write(device, offset, &values[part]))
     }
 
     pub fn read(&self, device: &Device, first: usize, values: &mut [f64]) -> Result<()> {
-        let mut pieces = self.pieces(first, values.len()).into_iter();
+        let mut pieces = self.pieces(self.shape.words(first), values.len()).into_iter();
         pieces.try_for_each(|(buffer, offset, part)| self.buffers[buffer].read(device, offset, &mut values[part]))
     }
 }

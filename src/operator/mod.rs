@@ -3,6 +3,7 @@
 mod apply;
 mod linear_map;
 mod nodes;
+mod readings;
 mod stations;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,7 @@ pub use value::{FieldShape, Value, require_type};
 pub use vector::Vector;
 
 use crate::Result;
-use crate::engine::{DeviceBasis, Pool, Step};
+use crate::engine::{DeviceBasis, Pool, Projection, Step};
 use crate::fmm::{COEFFICIENTS, Coefficients, Executor, LongRange, Profile, Program, Stage};
 use crate::machine::Machine;
 use crate::math::legendre::GaussRule;
@@ -140,16 +141,40 @@ impl Operator {
         scratch: impl Fn(&NodeMap) -> S + Sync + Send,
         fill: impl Fn(&NodeMap, &mut S, usize, &mut [f64]) -> Result<()> + Sync + Send,
     ) -> Result<()> {
+        let (filled, started) = (self.fill_moments(scratch, fill), Instant::now());
+        let outcome = self.forward(filled, &mut Profile::off()).and_then(|()| self.executor.download(&COEFFICIENTS));
+        self.conclude(outcome, started)
+    }
+
+    /// Collective. The same, but a device that takes the work on leaves keeps the result. It makes the moments of
+    /// the leaves in the `projection` itself, and `fill` need not.
+    pub(crate) fn apply_to_source<S>(
+        &mut self,
+        projection: Option<&Projection>,
+        scratch: impl Fn(&NodeMap) -> S + Sync + Send,
+        fill: impl Fn(&NodeMap, &mut S, usize, &mut [f64]) -> Result<()> + Sync + Send,
+    ) -> Result<()> {
+        let (filled, started) = (self.fill_moments(scratch, fill), Instant::now());
+        let loaded = match projection {
+            Some(projection) => self.executor.load_beside(projection, self.program.boxes.leaves.len(), filled),
+            None => self.executor.load(&[Pool::Moments], self.leaf_vectors(), filled),
+        };
+        let outcome = self.run(loaded, &mut Profile::off()).and_then(|()| self.executor.keep_or_download());
+        self.conclude(outcome, started)
+    }
+
+    fn fill_moments<S>(
+        &self,
+        scratch: impl Fn(&NodeMap) -> S + Sync + Send,
+        fill: impl Fn(&NodeMap, &mut S, usize, &mut [f64]) -> Result<()> + Sync + Send,
+    ) -> Result<()> {
         let source = &self.source;
-        let filled = self.fill(
+        self.fill(
             &self.executor,
             Pool::Moments,
             || scratch(source),
             |state, leaf, series| fill(source, state, leaf, series),
-        );
-        let started = Instant::now();
-        let outcome = self.forward(filled, &mut Profile::off()).and_then(|()| self.executor.download(&COEFFICIENTS));
-        self.conclude(outcome, started)
+        )
     }
 
     /// Collective. Sets a basis's w to the field that its last vector induces. Other ranks may apply it to series meanwhile.
@@ -192,6 +217,11 @@ impl Operator {
     /// Collective. From the host's moments on. It fails on this rank alone.
     fn forward(&mut self, filled: Result<()>, profile: &mut Profile) -> Result<()> {
         let loaded = self.executor.load(&[Pool::Moments], self.leaf_vectors(), filled);
+        self.run(loaded, profile)
+    }
+
+    /// The same once the steps have their argument.
+    fn run(&mut self, loaded: Result<()>, profile: &mut Profile) -> Result<()> {
         self.executor.forward(&self.program, self.long_range.as_mut(), loaded, profile)?;
         let on_device = self.long_range.as_mut().zip(self.executor.waves.as_deref());
         on_device.map_or(Ok(()), |(series, waves)| series.fetch(&self.program, waves))
@@ -206,14 +236,14 @@ impl Operator {
 
     /// Runs `work` on the rank's threads, with what [`apply_to_series`](Self::apply_to_series) left.
     pub(crate) fn with_coefficients<R: Send>(&self, work: impl FnOnce(Coefficients) -> R + Send) -> R {
-        let (program, pools) = (&self.program, COEFFICIENTS.map(|pool| self.executor.host.view(pool)));
-        let [moments, parent_moments, compressed_locals, locals, totals] = pools.each_ref().map(|values| &values[..]);
+        let (program, pools) = (&self.program, COEFFICIENTS.map(|pool| self.executor.stored(pool)));
+        let [moments, parent_moments, compressed_locals, locals, totals] = &pools;
         self.machine
             .pool
             .install(|| work(Coefficients { program, moments, parent_moments, compressed_locals, locals, totals }))
     }
 
-    /// Sets the values of some of the rank's leaves of the domain, from `first` on, from a host's pool.
+    /// Sets the values of some of the rank's leaves of the domain, from `first` on, from a pool.
     pub(crate) fn evaluate(
         &self,
         executor: &Executor,
@@ -222,7 +252,7 @@ impl Operator {
         parts: usize,
         values: &mut [f64],
     ) {
-        let (program, inner, series) = (&self.program, &self.inner[first..], &executor.host.view(pool)[..]);
+        let (program, inner, series) = (&self.program, &self.inner[first..], &executor.stored(pool));
         let leaves = values.par_chunks_mut(map.leaf_size(parts)).zip(inner);
         self.machine.pool.install(|| {
             leaves.for_each_init(

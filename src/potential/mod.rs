@@ -48,8 +48,9 @@ pub fn solve(
         ready: Vec::new(),
     };
     let mut for_targets = Vec::new();
-    let outcome = adapt(&mut potential, &mut solver, &mut discretization).and_then(|solved| {
+    let outcome = adapt(&mut potential, &mut solver, &mut discretization).and_then(|mut solved| {
         if solver.errors.crowded > 0 {
+            machine.comm.agree(solved.iter_mut().try_for_each(|solved| solved.operator.executor.download_kept()))?;
             for_targets = finer::for_targets(&mut solver, &discretization, &solved, targets)?;
         }
         Ok(solved)

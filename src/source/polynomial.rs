@@ -2,6 +2,7 @@
 
 use crate::math::legendre::{self, GaussRule};
 use crate::math::simd;
+pub use crate::math::simd::magnitude;
 use crate::region::{Point, Region};
 
 /// The nodes along each axis. In 2D the last axis has one, at zero.
@@ -24,21 +25,6 @@ pub fn lagrange(rule: &GaussRule, t: f64) -> Vec<f64> {
     let sum: f64 = terms.iter().sum();
     terms.iter_mut().for_each(|term| *term /= sum);
     terms
-}
-
-/// The greatest absolute value, which is not finite if any value is not. The bits of such numbers
-/// are in the numbers' order, and comparing them vectorises.
-pub fn magnitude(values: &[f64]) -> f64 {
-    simd::widest(
-        #[inline(always)]
-        || {
-            let mut most = 0;
-            for value in values {
-                most = most.max(value.abs().to_bits() as i64);
-            }
-            f64::from_bits(most as u64)
-        },
-    )
 }
 
 /// Σⱼ weights[j] · values[j][…].

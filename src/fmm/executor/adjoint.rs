@@ -32,8 +32,9 @@ impl Executor {
                 }
                 (Stage::Exchange, _) => {
                     let packed = outcome.and_then(|()| self.pack());
-                    parcels::exchange(&self.machine.comm, &mut self.parcels);
-                    packed.and_then(|()| self.unpack(true))
+                    let (_, carried) =
+                        parcels::exchange(&self.machine.comm, &mut self.parcels, self.courier.as_deref());
+                    packed.and(carried).and_then(|()| self.unpack(true))
                 }
                 _ => outcome,
             };

@@ -56,9 +56,9 @@ impl Executor {
         if is_due && profile.is_on() {
             (outcome, is_due) = (self.run(steps, Stage::Interior, profile), false);
         }
-        let (Self { machine, device, places, parcels, .. }, started) = (&mut *self, Instant::now());
+        let (Self { machine, device, places, parcels, courier, .. }, started) = (&mut *self, Instant::now());
         let mut finished = started;
-        let met = machine.pool.in_place_scope(|scope| {
+        let (met, carried) = machine.pool.in_place_scope(|scope| {
             if is_due {
                 let (device, places, outcome, finished) = (&mut **device, &*places, &mut outcome, &mut finished);
                 scope.spawn(move |_| {
@@ -66,13 +66,13 @@ impl Executor {
                     *finished = Instant::now();
                 });
             }
-            parcels::exchange(&machine.comm, parcels)
+            parcels::exchange(&machine.comm, parcels, courier.as_deref())
         });
         profile.add("exchange", false, finished, 0.0);
         self.usage.host_only += finished.elapsed().as_secs_f64();
         self.usage.device_busy += (finished - started).as_secs_f64();
         self.usage.waiting += met.saturating_duration_since(finished).as_secs_f64();
-        outcome
+        outcome.and(carried)
     }
 
     /// A GPU works while the host's threads do. A CPU device shares their cores, so they take turns.
@@ -98,10 +98,11 @@ impl Executor {
         let (outcome, device_done) = machine.pool.in_place_scope(|scope| {
             scope
                 .spawn(|_| steps.iter().filter(|(stage, _)| *stage == Stage::Far).for_each(|(_, step)| work.run(step)));
-            let outcome = device
-                .upload(Pool::Moments)
+            // These copies are the driver's, on this thread alone: faster ones would take cores from the far field.
+            let written = device.write(Pool::Moments, 0, &work.view(Pool::Moments));
+            let outcome = written
                 .and_then(|()| run_on(&mut **device, steps, places, &[Stage::Interior, Stage::Near]))
-                .and_then(|()| device.download(Pool::Totals));
+                .and_then(|()| device.read(Pool::Totals, 0, &mut work.edit(Pool::Totals)));
             (outcome, Instant::now())
         });
         usage.device_idle += device_done.elapsed().as_secs_f64();

@@ -4,19 +4,23 @@
 
 mod adjoint;
 mod forward;
+mod mirror;
 mod parcels;
 mod pools;
 
+pub use mirror::Mirror;
 pub use pools::unit_for;
 
-use super::placement::{COEFFICIENTS, Placement, keeps_pools_on_device, runs_on_device, widened};
+use super::placement::{
+    COEFFICIENTS, Placement, keeps_leaves_on_device, keeps_pools_on_device, runs_on_device, widened,
+};
 use super::profile::Profile;
 use super::program::{Program, Stage};
 use crate::Result;
-use crate::engine::{DeviceWaves, Engine, HostEngine, Pool, PoolShape, Pools, Step};
+use crate::engine::{Courier, DeviceSeries, DeviceWaves, Engine, HostEngine, Pool, PoolShape, Pools, Step};
 use crate::machine::{FarField, Machine};
 use crate::math::real::Precision;
-use parcels::{Memory, Parcel};
+use parcels::Parcel;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -32,6 +36,11 @@ pub struct Executor {
     is_adjoint: bool,
     /// The Fourier series, if the device has it.
     pub waves: Option<Box<dyn DeviceWaves>>,
+    /// The work on leaves, if the device takes it; and the last application's coefficients, if they have stayed there.
+    series: Option<Arc<dyn DeviceSeries>>,
+    mirror: Option<Mirror>,
+    /// For a device that has the pools, and ghosts.
+    courier: Option<Box<dyn Courier>>,
     pub device: Box<dyn Engine>,
     shapes: Pools<PoolShape>,
     /// For each step, its place among the device's.
@@ -68,7 +77,7 @@ impl Usage {
 impl Executor {
     /// For a program's own steps, or for their transposes.
     pub fn new(machine: &Machine, program: &Program, steps: &[(Stage, Step)], is_adjoint: bool) -> Result<Self> {
-        let Program { shapes, halo, .. } = program;
+        let Program { shapes, halo, tree, scheme, .. } = program;
         let Placement { host_shapes, device_shapes, host_steps, device_steps } = Placement::new(shapes, steps, machine);
         let work = Arc::new(machine.pool.install(|| HostEngine::new(&host_shapes, host_steps.into_iter()))?);
         let host = match shapes.precision() {
@@ -77,6 +86,10 @@ impl Executor {
         };
         let messages = if is_adjoint { [&halo.incoming, &halo.outgoing] } else { [&halo.outgoing, &halo.incoming] };
         let device = machine.device.clone().engine(&work, &device_shapes, &device_steps)?;
+        let [outgoing, incoming] = messages.map(|messages| Parcel::new(machine, shapes.precision(), messages));
+        let parcels = [outgoing?, incoming?];
+        let has_courier = keeps_pools_on_device(machine) && !parcels.iter().all(Parcel::is_empty);
+        let series = keeps_leaves_on_device(machine, tree, scheme.order).then(|| device.series(scheme.parts()));
         let mut next = 0..;
         let place = |(stage, _): &(Stage, _)| runs_on_device(machine.far_field, *stage).then(|| next.next()).flatten();
         Ok(Self {
@@ -87,13 +100,13 @@ impl Executor {
             gain: program.gain,
             is_adjoint,
             waves: None,
+            series: series.transpose()?,
+            mirror: None,
+            courier: has_courier.then(|| device.courier()).transpose()?,
             device,
             shapes: shapes.clone(),
             places: steps.iter().map(place).collect(),
-            parcels: [
-                Parcel::new(machine, shapes.precision(), messages[0])?,
-                Parcel::new(machine, shapes.precision(), messages[1])?,
-            ],
+            parcels,
             usage: Usage::default(),
         })
     }
@@ -101,6 +114,11 @@ impl Executor {
     /// Whether the pools that count are the device's, and the host has only copies of a few.
     pub fn is_resident(&self) -> bool {
         keeps_pools_on_device(&self.machine)
+    }
+
+    /// Whether the device also takes the work on leaves.
+    pub fn keeps_leaves(&self) -> bool {
+        self.series.is_some()
     }
 
     /// Frees the host's pools that only an application reads, until the next one fills them again.
@@ -127,20 +145,21 @@ impl Executor {
         Ok(())
     }
 
-    fn with_parcel(&mut self, index: usize, work: impl FnOnce(&mut Parcel, Memory) -> Result<()>) -> Result<()> {
-        let memory = match self.is_resident() {
-            true => Memory::Device(&mut *self.device, &self.shapes),
-            false => Memory::Host(&self.work),
-        };
-        work(&mut self.parcels[index], memory)
-    }
-
+    /// Makes the outgoing messages ready for the exchange.
     fn pack(&mut self) -> Result<()> {
-        let machine = self.machine.clone();
-        self.with_parcel(0, |parcel, memory| parcel.pack(&machine, memory))
+        match self.courier {
+            Some(_) => return self.device.finish(),
+            None => self.parcels[0].pack(&self.machine, &self.work),
+        }
+        Ok(())
     }
 
+    /// With `adds`, several messages may meet in one place. On a device each has a place of its own in the outbox.
     fn unpack(&mut self, adds: bool) -> Result<()> {
-        self.with_parcel(1, |parcel, memory| parcel.unpack(memory, adds))
+        match &self.courier {
+            Some(courier) => return courier.deliver(),
+            None => self.parcels[1].unpack(&self.work, adds),
+        }
+        Ok(())
     }
 }

@@ -3,12 +3,13 @@
 //! Singles have a narrow range, so they count in a power of two that is chosen anew for each argument.
 
 use super::Executor;
-use crate::engine::{DeviceArray, Nodal, Pool, PoolShape, Singles};
+use crate::engine::{DeviceArray, Nodal, Pool, PoolShape, Projection, Singles};
 use crate::math::real::Precision;
 use crate::source::magnitude;
 use crate::{Error, Result};
 use rayon::prelude::*;
 use std::any::Any;
+use std::ops::Range;
 
 /// The largest single of an argument is about this large, which leaves more room below it than above.
 const LARGEST_SINGLE: f64 = 1e9;
@@ -27,12 +28,13 @@ impl Executor {
     }
 
     /// How many times the argument's unit a pool's is.
-    fn gain_of(&self, pool: Pool) -> f64 {
+    pub(super) fn gain_of(&self, pool: Pool) -> f64 {
         if pool.holds_field() == self.is_adjoint { 1.0 } else { self.gain }
     }
 
     /// Collective. Hands the steps their argument, which is the first `vectors` of these pools, unless it is not `filled`.
     pub fn load(&mut self, pools: &[Pool], vectors: usize, filled: Result<()>) -> Result<()> {
+        self.mirror = None;
         if self.is_single() {
             let largest = |&pool: &Pool| {
                 let values = &self.host.view(pool)[self.shapes[pool].span(0..vectors.min(self.shapes[pool].vectors))];
@@ -45,21 +47,44 @@ impl Executor {
         filled.and_then(|()| self.upload_first(pools, vectors))
     }
 
+    /// Collective. The same for the moments of so many `leaves`, of which the device samples some itself.
+    pub fn load_beside(&mut self, projection: &Projection, leaves: usize, filled: Result<()>) -> Result<()> {
+        self.mirror = None;
+        if self.is_single() {
+            self.unit = unit_for(self.machine.comm.max(projection.sizes[1]));
+        }
+        filled?;
+        let (shape, sampled) = (self.shapes[Pool::Moments], projection.slots.iter().map(|&slot| slot as usize));
+        let (lanes, starts) =
+            (projection.places.len() / shape.stride, [0].into_iter().chain(sampled.clone().map(|slot| slot + 1)));
+        for (first, end) in starts.zip(sampled.chain([leaves])).filter(|(first, end)| first < end) {
+            self.narrow(Pool::Moments, first * lanes..end * lanes);
+            let words = &self.work.view(Pool::Moments)[shape.words(first * lanes)..shape.words(end * lanes)];
+            self.device.write(Pool::Moments, first * lanes, words)?;
+        }
+        self.series.as_ref().expect("the device keeps the leaves").project(projection, self.unit.recip())
+    }
+
     /// Hands the steps pools that the host has changed since.
     pub(super) fn upload(&mut self, pools: &[Pool]) -> Result<()> {
         self.upload_first(pools, usize::MAX)
     }
 
-    fn upload_first(&mut self, pools: &[Pool], vectors: usize) -> Result<()> {
-        for &pool in pools.iter().filter(|_| self.is_single()) {
+    /// Makes singles of some of the host's vectors, if the steps take those.
+    fn narrow(&self, pool: Pool, vectors: Range<usize>) {
+        if self.is_single() {
             let (shape, factor) = (self.shapes[pool], (self.unit * self.gain_of(pool)).recip());
-            let values = &self.host.view(pool)[shape.span(0..vectors.min(shape.vectors))];
-            let words = &mut self.work.edit(pool)[..];
+            let words = &mut self.work.edit(pool)[shape.words(vectors.start)..];
+            let values = &self.host.view(pool)[shape.span(vectors)];
             let chunks = values.par_chunks(CHUNK).zip(words.par_chunks_mut(shape.precision.words(CHUNK)));
             self.machine
                 .pool
                 .install(|| chunks.for_each(|(values, words)| shape.precision.pack(values, factor, words)));
         }
+    }
+
+    fn upload_first(&mut self, pools: &[Pool], vectors: usize) -> Result<()> {
+        pools.iter().for_each(|&pool| self.narrow(pool, 0..vectors.min(self.shapes[pool].vectors)));
         if self.is_resident() { pools.iter().try_for_each(|&pool| self.device.upload(pool)) } else { Ok(()) }
     }
 
@@ -87,6 +112,7 @@ impl Executor {
 
     /// Starts to set the argument's pool from such an array, and returns the unit of the result over the array's.
     pub fn analyze(&mut self, nodal: &Nodal, nodes: &dyn DeviceArray, pool: Pool) -> Result<f64> {
+        self.download_kept()?;
         self.unit = 1.0;
         match (nodes as &dyn Any).downcast_ref::<Singles>() {
             None => self.device.transform(nodal, nodes, pool)?,

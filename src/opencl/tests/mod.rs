@@ -2,4 +2,6 @@
 
 #[cfg(feature = "mpi")]
 mod programs;
+#[cfg(feature = "mpi")]
+mod resident;
 mod selection;

@@ -13,14 +13,14 @@ use opencl3::types::CL_BLOCKING;
 use std::sync::Arc;
 use std::{fs, ptr};
 
-fn open_pocl(threads: usize) -> Device {
+pub fn open_pocl(threads: usize) -> Device {
     let runtime = Runtime::load(Some(threads)).unwrap();
     let pocl = runtime.platforms.iter().position(|platform| platform.devices.iter().any(|info| info.is_pocl()));
     runtime.open(pocl.unwrap(), 0, threads).unwrap()
 }
 
 /// Runs `body` in a process of its own, since the environment configures PoCL and chooses the kernel.
-fn in_own_process(variables: &[(&str, &str)], body: impl FnOnce()) {
+pub fn in_own_process(variables: &[(&str, &str)], body: impl FnOnce()) {
     if !as_rank(|_| body()) {
         let (status, log) = rerun(1, tempfile::tempdir().unwrap().path(), variables);
         assert_eq!(status, 0, "{log}");

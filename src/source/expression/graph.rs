@@ -1,42 +1,8 @@
 //! Builds real terms, folding constants and sharing equal terms.
 
 use super::function::{Binary, Unary};
+pub use super::function::{Id, Term};
 use rustc_hash::FxHashMap;
-
-/// A term's place in its list.
-pub type Id = usize;
-
-/// One operation on earlier terms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Term {
-    /// The bits of a number.
-    Constant(u64),
-    Coordinate(usize),
-    Unary(Unary, Id),
-    Binary(Binary, Id, Id),
-}
-
-impl Term {
-    /// From the `values` of the terms before it.
-    #[inline]
-    pub fn value(self, point: &[f64], values: &[f64]) -> f64 {
-        match self {
-            Self::Constant(bits) => f64::from_bits(bits),
-            Self::Coordinate(axis) => point[axis],
-            Self::Unary(function, a) => function.apply(values[a]),
-            Self::Binary(function, a, b) => function.apply(values[a], values[b]),
-        }
-    }
-
-    pub fn operands(self) -> impl Iterator<Item = Id> {
-        let operands = match self {
-            Self::Constant(_) | Self::Coordinate(_) => [None, None],
-            Self::Unary(_, a) => [Some(a), None],
-            Self::Binary(_, a, b) => [Some(a), Some(b)],
-        };
-        operands.into_iter().flatten()
-    }
-}
 
 /// Terms in an order in which they can be computed.
 #[derive(Default)]

@@ -5,7 +5,6 @@ mod bound;
 mod calls;
 mod complex;
 mod cut;
-mod function;
 mod graph;
 mod interval;
 mod noise;
@@ -21,8 +20,9 @@ mod tape;
 use super::boxes::interior;
 use super::polynomial::{magnitude, node_coordinates};
 use super::{Flaws, Irregularity, Place, Source, Survey, quadrature, survey};
-use crate::math::from_parts;
+use crate::engine::Formula;
 use crate::math::legendre::GaussRule;
+use crate::math::{from_parts, function};
 use crate::region::{Point, Region, difference, sum};
 use crate::{Error, Result};
 pub use oriented::Oriented;
@@ -94,6 +94,16 @@ impl Expression {
     /// The same at a point that is measured as cells are.
     pub fn at_local(&self, point: &Point) -> Vec<Complex64> {
         self.tape.at(point).chunks(1 + usize::from(self.complex)).map(from_parts).collect()
+    }
+
+    /// As a device takes it, unless it holds too many values at once.
+    pub(crate) fn formula(&self) -> Option<Formula> {
+        self.tape.formula()
+    }
+
+    /// A bound on [`Source::unseen`] that needs no values.
+    pub(crate) fn most_unseen(&self, cell: &Region, rule: &GaussRule) -> f64 {
+        search::bound(&mut Bounds::new(&self.tape), cell, rule)
     }
 
     /// The surfaces along which it jumps or kinks inside a cell, if there are any.

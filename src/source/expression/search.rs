@@ -23,13 +23,17 @@ const MOST_SUSPECTS: usize = 32;
 /// The side of the smallest box, as a share of the cell's.
 const LEAST_SIDE: f64 = 1e-7;
 
+/// The most that may hide from a rule's nodes. A jump on a face is no feature of the cell.
+pub fn bound(bounds: &mut Bounds, cell: &Region, rule: &GaussRule) -> f64 {
+    bounds.hidden(&interior(cell), SCALES_PER_NODE * rule.order() as f64, None)
+}
+
 /// The greatest departure found from the polynomial through `values`. One that is narrower than
 /// the node spacing counts in proportion to its width, which keeps 1/r finite.
 pub fn unseen(tape: &Tape, cell: &Region, rule: &GaussRule, values: &[f64], negligible: f64) -> f64 {
     let order = rule.order() as f64;
     let mut bounds = Bounds::new(tape);
-    // A jump on a face is no feature of the cell.
-    let hidden = bounds.hidden(&interior(cell), SCALES_PER_NODE * order, None);
+    let hidden = bound(&mut bounds, cell, rule);
     if hidden <= negligible {
         return 0.0;
     }

@@ -3,6 +3,7 @@
 use super::arrays::{binary, broadcast, unary};
 use super::function::Binary;
 use super::graph::{Graph, Id, Term};
+use crate::engine::Formula;
 
 /// A set of axes, one bit each.
 type Axes = u8;
@@ -29,11 +30,7 @@ impl Tape {
         let mut moved = vec![0; needed.len()];
         for id in (0..needed.len()).filter(|&id| needed[id]) {
             moved[id] = tape.terms.len();
-            tape.push(match graph.terms[id] {
-                Term::Unary(function, a) => Term::Unary(function, moved[a]),
-                Term::Binary(function, a, b) => Term::Binary(function, moved[a], moved[b]),
-                leaf => leaf,
-            });
+            tape.push(graph.terms[id].renumbered(|operand| moved[operand]));
         }
         tape.outputs = outputs.iter().map(|&id| moved[id]).collect();
         tape.outputs.iter().for_each(|&id| tape.last_use[id] = Id::MAX);
@@ -49,6 +46,10 @@ impl Tape {
         });
         self.last_use.push(id);
         self.terms.push(term);
+    }
+
+    pub fn formula(&self) -> Option<Formula> {
+        Formula::new(&self.terms, &self.last_use, &self.outputs)
     }
 
     /// Whether a term is a function of a kink itself, as the root in sqrt(max(0, 1 − r²)) is.

@@ -1,4 +1,4 @@
-//! The real operations that every expression is made of.
+//! The real operations that every expression is made of. A device's kernel knows them by their order here.
 
 /// A real function of one argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -91,5 +91,49 @@ impl Binary {
             Self::Atan2 => a.atan2(b),
             Self::Blurred => a,
         }
+    }
+}
+
+/// A term's place in its list.
+pub type Id = usize;
+
+/// One operation on earlier terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Term {
+    /// The bits of a number.
+    Constant(u64),
+    Coordinate(usize),
+    Unary(Unary, Id),
+    Binary(Binary, Id, Id),
+}
+
+impl Term {
+    /// From the `values` of the terms before it.
+    #[inline]
+    pub fn value(self, point: &[f64], values: &[f64]) -> f64 {
+        match self {
+            Self::Constant(bits) => f64::from_bits(bits),
+            Self::Coordinate(axis) => point[axis],
+            Self::Unary(function, a) => function.apply(values[a]),
+            Self::Binary(function, a, b) => function.apply(values[a], values[b]),
+        }
+    }
+
+    /// With other numbers for its operands.
+    pub fn renumbered(self, new: impl Fn(Id) -> Id) -> Self {
+        match self {
+            Self::Unary(function, a) => Self::Unary(function, new(a)),
+            Self::Binary(function, a, b) => Self::Binary(function, new(a), new(b)),
+            leaf => leaf,
+        }
+    }
+
+    pub fn operands(self) -> impl Iterator<Item = Id> {
+        let operands = match self {
+            Self::Constant(_) | Self::Coordinate(_) => [None, None],
+            Self::Unary(_, a) => [Some(a), None],
+            Self::Binary(_, a, b) => [Some(a), Some(b)],
+        };
+        operands.into_iter().flatten()
     }
 }
