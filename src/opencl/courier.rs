@@ -39,6 +39,7 @@ impl Bus {
 
 impl Courier for Bus {
     fn fetch(&self, pool: Pool, start: usize, words: &mut [f64]) -> Result<()> {
+        let _turn = self.device.take_turn();
         let mut pieces = self.pools[pool].pieces(start, words.len()).into_iter();
         pieces.try_for_each(|(buffer, offset, part)| {
             self.pools[pool].buffers[buffer].read_on(&self.outward, offset, &mut words[part])
@@ -46,6 +47,7 @@ impl Courier for Bus {
     }
 
     fn hold(&self, pool: Pool, start: usize, words: &[f64]) -> Result<()> {
+        let _turn = self.device.take_turn();
         let mut inbox = self.inbox.lock().unwrap_or_else(PoisonError::into_inner);
         for (buffer, offset, part) in self.pools[pool].pieces(start, words.len()) {
             let waiting = match inbox.entry((pool, buffer, offset)) {

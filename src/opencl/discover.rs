@@ -55,6 +55,7 @@ impl Runtime {
             info,
             threads,
             lacks_tensor: false.into(),
+            turn: Default::default(),
             pocl_folder: self.pocl_folder.clone(),
             _part: part,
         })

@@ -140,6 +140,7 @@ impl Engine for DeviceEngine {
     fn run(&self, place: usize, _: &Step) -> Result<()> {
         let (&([from, to], ref launches), device) = (&self.steps[place], &*self.device);
         if !self.is_in_place() {
+            let _turn = device.take_turn();
             // SAFETY: no buffer lies in the host's memory.
             return launches.iter().try_for_each(|launch| unsafe { launch.enqueue(device) });
         }

@@ -40,8 +40,8 @@ use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::SubDevice;
 use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A rank's one OpenCL device.
 pub struct Device {
@@ -55,6 +55,8 @@ pub struct Device {
     threads: usize,
     /// Whether the tensor kernel has failed to build.
     lacks_tensor: AtomicBool,
+    /// Oclgrind is not safe for calls from several threads at once, as OpenCL says a driver must be.
+    turn: Mutex<()>,
     pocl_folder: Option<Arc<pocl::Folder>>,
     /// The part of a CPU that the context is on. It must outlive the context.
     _part: Option<SubDevice>,
@@ -67,8 +69,14 @@ fn new_queue(context: &Context) -> Result<CommandQueue, ClError> {
 }
 
 impl Device {
+    /// To be held over calls that other threads may make at the same time.
+    fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
+        self.info.is_simulator().then(|| self.turn.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     /// Waits for the commands that are queued.
     fn finish(&self) -> crate::Result<()> {
+        let _turn = self.take_turn();
         Ok(self.queue.finish()?)
     }
 }

@@ -204,6 +204,7 @@ impl DeviceSeries for Resident {
     }
 
     fn read(&self, pool: Pool, first: usize, words: &mut [f64]) -> Result<()> {
+        let _turn = self.device.take_turn();
         self.pools[pool].read(&self.device, first, words)
     }
 }

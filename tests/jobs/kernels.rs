@@ -70,13 +70,14 @@ fn iterations_on_the_device() -> BTreeSet<String> {
 #[test]
 fn every_kernel_is_free_of_races_and_stays_in_bounds() {
     let folder = Folder::new();
-    let stored = folder.solve(&adaptive(), 1);
-    let expected = stored.values("fields/potential");
+    let stored = folder.solve(&adaptive().points(&[[0.3, 0.2], [-0.2, 0.1]]), 1);
+    let fields = || ["fields/potential", "targets/p/potential"].map(|path| stored.values(path)).concat();
+    let expected = fields();
     let levels: BTreeSet<u32> = stored.values("tree/level").iter().map(|&level| level as u32).collect();
     assert!(levels.len() >= 3, "{levels:?}");
     let mut launched = CLASSES.map(|class| {
         let launched = simulate(&folder, class, &["run"]);
-        assert_within(&stored.values("fields/potential"), &expected, 1e-12);
+        assert_within(&fields(), &expected, 1e-12);
         launched
     });
     folder.write_case(&adaptive().with("solver = { min-level = 0, max-level = 0 }"));
