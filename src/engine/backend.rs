@@ -100,7 +100,7 @@ pub trait Backend: Send + Sync {
     }
 
     /// The readings of a formula's coefficients on each cell, in units of its largest value there.
-    fn gauge_formula(&self, _sampling: Sampling, _gauges: &Gauges) -> Result<Vec<f64>> {
+    fn gauge_formula(&self, _sampling: Sampling, _gauges: &Gauges) -> Result<Aligned> {
         Err(has_no_memory())
     }
 

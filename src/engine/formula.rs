@@ -2,7 +2,7 @@
 
 use crate::math::function::{Id, Term};
 use crate::math::tensor::AxisMap;
-use crate::region::Region;
+use crate::region::{Point, Region};
 
 /// The values that a device keeps at once for each node.
 pub const REGISTERS: usize = 32;
@@ -28,6 +28,13 @@ impl Formula {
     }
 }
 
+/// A cell's lower corner, and its sides.
+pub type Extent = [Point; 2];
+
+pub fn extent(cell: Region) -> Extent {
+    [cell.lower, [0, 1, 2].map(|axis| cell.side(axis))]
+}
+
 /// A formula at the nodes of some cells. Its coefficients on each are `[output][x][y][z]`, of every degree.
 #[derive(Clone, Copy)]
 pub struct Sampling<'a> {
@@ -35,7 +42,7 @@ pub struct Sampling<'a> {
     /// Those on the unit interval, and the map from values there to coefficients.
     pub nodes: &'a [f64],
     pub analysis: &'a AxisMap,
-    pub cells: &'a [Region],
+    pub cells: &'a [Extent],
 }
 
 impl Sampling<'_> {

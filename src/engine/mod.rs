@@ -32,7 +32,7 @@ pub use backend::{
 };
 pub use basis::{Basis, DeviceBasis, Factors, Induction};
 pub use block::{Block, STRIP_ROWS};
-pub use formula::{Formula, Projection, REGISTERS, Sampling};
+pub use formula::{Extent, Formula, Projection, REGISTERS, Sampling, extent};
 pub use gauges::Gauges;
 pub use host::HostEngine;
 pub use host_backend::HostBackend;

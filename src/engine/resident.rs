@@ -1,6 +1,6 @@
 //! What a device that has all of an operator's pools does beside its steps.
 
-use super::{Gauges, Pool, Projection};
+use super::{Aligned, Gauges, Pool, Projection};
 use crate::Result;
 use crate::math::layout::Layout;
 use crate::region::Point;
@@ -22,7 +22,7 @@ pub trait DeviceSeries: Send + Sync {
     fn project(&self, projection: &Projection, factor: f64) -> Result<()>;
 
     /// The readings of a pool's first `boxes`.
-    fn gauge(&self, pool: Pool, boxes: usize, gauges: &Gauges) -> Result<Vec<f64>>;
+    fn gauge(&self, pool: Pool, boxes: usize, gauges: &Gauges) -> Result<Aligned>;
 
     /// The inner products of the first boxes' moments and totals, each times its factor.
     fn products(&self, boxes: usize, factors: [f64; 2]) -> Result<Vec<f64>>;

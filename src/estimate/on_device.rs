@@ -4,10 +4,9 @@
 use super::held::Held;
 use super::sampler::{Allowance, MEANS, Sampler, Spectrum};
 use crate::Result;
-use crate::engine::{Formula, Gauges, NONE, Sampling};
+use crate::engine::{Extent, Formula, Gauges, NONE, Sampling, extent};
 use crate::fmm::Program;
 use crate::machine::Machine;
-use crate::region::Region;
 use crate::source::Expression;
 use crate::tree::Lattice;
 use rayon::prelude::*;
@@ -28,7 +27,7 @@ impl<'a> DeviceSampler<'a> {
         Some(Self { sampler, expression, formula: expression.formula()? })
     }
 
-    pub fn sampling<'s>(&'s self, cells: &'s [Region]) -> Sampling<'s> {
+    pub fn sampling<'s>(&'s self, cells: &'s [Extent]) -> Sampling<'s> {
         Sampling { formula: &self.formula, nodes: &self.sampler.rule.nodes, analysis: &self.sampler.nodal.map, cells }
     }
 
@@ -67,26 +66,24 @@ impl<'a> DeviceSampler<'a> {
         allowance: &(impl Fn(&Held) -> Option<Allowance> + Sync),
     ) -> Result<()> {
         let ((gauges, means), order) = (self.gauges(), self.sampler.layout.order);
-        let judge = |(((leaf, allowance), cell), readings): (((&mut Held, Allowance), &Region), &[f64])| {
+        let judge = |((leaf, allowance), readings): ((&mut Held, Allowance), &[f64])| {
             let (unit, (first, squares)) = (readings[0], readings[1..].split_at(means));
             let means = std::array::from_fn(|at| first.get(at).map_or(0.0, |mean| unit * mean));
             let spectrum = Spectrum { unit, means, by_power: &squares[..order], by_degree: &squares[order..] };
-            if let Some(record) = self.sampler.judge_unseen(self.expression, cell, allowance, spectrum) {
+            if let Some(record) =
+                self.sampler.judge_unseen(self.expression, &lattice.cell(leaf.key), allowance, spectrum)
+            {
                 *leaf = Held { key: leaf.key, record, is_sampled: true, moments: Box::default() };
             }
         };
         for leaves in leaves.chunks_mut(LEAVES_AT_ONCE) {
-            let (due, cells): (Vec<_>, Vec<_>) = machine.pool.install(|| {
-                let due = leaves.par_iter_mut().filter_map(|leaf| allowance(leaf).map(|own| (leaf, own)));
-                due.map(|(leaf, allowance)| (leaf.key, (leaf, allowance)))
-                    .map(|(key, due)| (due, lattice.cell(key)))
-                    .unzip()
-            });
+            let due = leaves.par_iter_mut().filter_map(|leaf| allowance(leaf).map(|own| (leaf, own)));
+            let due: Vec<_> = machine.pool.install(|| due.collect());
+            let cells: Vec<_> =
+                machine.pool.install(|| due.par_iter().map(|(leaf, _)| extent(lattice.cell(leaf.key))).collect());
             if !due.is_empty() {
                 let readings = machine.device.gauge_formula(self.sampling(&cells), &gauges)?;
-                machine.pool.install(|| {
-                    due.into_par_iter().zip(&cells).zip(readings.par_chunks(gauges.width())).for_each(judge)
-                });
+                machine.pool.install(|| due.into_par_iter().zip(readings.par_chunks(gauges.width())).for_each(judge));
             }
         }
         Ok(())

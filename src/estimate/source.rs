@@ -7,7 +7,7 @@ use super::sampler::{Allowance, LeafSource, MEANS, Sampler, Sensitivity};
 use super::{Demand, Focus};
 use crate::Result;
 use crate::comm::Comm;
-use crate::engine::Projection;
+use crate::engine::{Projection, extent};
 use crate::fmm::{Scheme, keeps_leaves_on_device};
 use crate::machine::Machine;
 use crate::operator::{NodeMap, Operator};
@@ -192,10 +192,11 @@ impl SourceEstimate {
         let device = operator.executor.keeps_leaves().then(|| DeviceSampler::new(&sampler)).flatten();
         let is_devices = |leaf: &Held| device.is_some() && leaf.record.is_from_device();
         let on_device = |leaves: &[Held]| {
-            let sampled = leaves.par_iter().enumerate().filter(|(_, leaf)| is_devices(leaf));
-            sampled.map(|(slot, leaf)| (slot as u32, tree.lattice.cell(leaf.key))).unzip()
+            let slots: Vec<u32> =
+                (0..leaves.len() as u32).into_par_iter().filter(|&slot| is_devices(&leaves[slot as usize])).collect();
+            (slots.par_iter().map(|&slot| extent(tree.lattice.cell(leaves[slot as usize].key))).collect(), slots)
         };
-        let (slots, cells): (Vec<_>, Vec<_>) = self.on_threads(on_device).unwrap_or_default();
+        let (cells, slots): (Vec<_>, Vec<_>) = self.on_threads(on_device).unwrap_or_default();
         let places = device.as_ref().map(|device| device.places(&operator.program)).unwrap_or_default();
         let projection = device.as_ref().filter(|_| !slots.is_empty());
         let projection = projection.map(|device| Projection {

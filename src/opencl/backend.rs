@@ -7,8 +7,8 @@ use super::pool::DevicePool;
 use super::staging::Pinned;
 use super::{Device, peak};
 use crate::engine::{
-    Backend, DeviceKind, Engine, Footprint, Gauges, HostEngine, Pool, PoolShape, Pools, Sampling, Staging, Step,
-    plain_staging,
+    Aligned, Backend, DeviceKind, Engine, Footprint, Gauges, HostEngine, Pool, PoolShape, Pools, Sampling, Staging,
+    Step, plain_staging,
 };
 use crate::math::real::Precision;
 use crate::{Error, Result};
@@ -95,7 +95,7 @@ impl Backend for Device {
             && (nodes >= LEAST_NODES_PER_UNIT * self.info.compute_units as usize || self.info.is_simulator())
     }
 
-    fn gauge_formula(&self, sampling: Sampling, gauges: &Gauges) -> Result<Vec<f64>> {
+    fn gauge_formula(&self, sampling: Sampling, gauges: &Gauges) -> Result<Aligned> {
         super::formula::gauge(self, sampling, gauges)
     }
 

@@ -6,7 +6,7 @@ use super::launch::Value;
 use super::pool::DevicePool;
 use super::series::Kernels;
 use crate::Result;
-use crate::engine::{Gauges, PoolShape, Sampling};
+use crate::engine::{Aligned, Extent, Gauges, PoolShape, Sampling};
 use crate::math::function::{Term, Unary};
 use crate::math::real::Precision;
 use std::ops::Range;
@@ -52,21 +52,21 @@ impl Sampled<'_> {
     ) -> Result<()> {
         let (device, stride, order) = (kernels.device, sampling.size(), analysis.order);
         assert!(nodes.len() == order);
-        let at_once = (kernels.scratch_len() / stride).min(cells.len()).max(1);
+        let at_once =
+            (kernels.scratch_len() / stride.max(size_of::<Extent>() / size_of::<f64>())).min(cells.len()).max(1);
         let scratch = || DevicePool::zeros(device, PoolShape { vectors: at_once, stride, ..PoolShape::default() });
         let [values, even, odd] = [scratch()?, scratch()?, scratch()?];
-        let corners = Vec::from_iter(cells.iter().map(|cell| [cell.lower, [0, 1, 2].map(|axis| cell.side(axis))]));
         let (operations, constants) = encode(sampling);
-        let (corners, codes) = (Buffer::from_slice(device, &corners)?, Buffer::from_slice(device, &operations)?);
+        let (codes, mut extents) = (Buffer::from_slice(device, &operations)?, Buffer::unset(device, at_once)?);
         let outputs = Buffer::from_slice(device, &Vec::from_iter(formula.outputs.iter().map(|&output| output as u32)))?;
         let (nodes, constants) = (Buffer::from_slice(device, nodes)?, Buffer::from_slice(device, &constants)?);
         let matrix = Buffer::from_slice(device, &analysis.transposed().matrix)?;
         for first in (0..cells.len()).step_by(at_once) {
             let (batch, mut from) = (first..cells.len().min(first + at_once), &values);
+            extents.write(device, 0, &cells[batch.clone()])?;
             let arguments = [
                 values.buffers[0].value(),
-                corners.value(),
-                Value::Number(first),
+                extents.value(),
                 nodes.value(),
                 Value::Number(order),
                 Value::Number(analysis.size()),
@@ -92,9 +92,9 @@ impl Sampled<'_> {
 }
 
 /// The readings of each cell's coefficients, in units of its largest value.
-pub fn gauge(device: &Device, sampling: Sampling, gauges: &Gauges) -> Result<Vec<f64>> {
+pub fn gauge(device: &Device, sampling: Sampling, gauges: &Gauges) -> Result<Aligned> {
     let (kernels, width) = (Kernels::new(device, Precision::Double, false, 1)?, gauges.width());
-    let mut readings = vec![0.0; sampling.cells.len() * width];
+    let mut readings = Aligned::try_zeros(sampling.cells.len() * width)?;
     Sampled::in_batches(&kernels, sampling, |cells, Sampled { values, coefficients }| {
         kernels.gauge([values, coefficients], gauges, &mut readings[cells.start * width..cells.end * width])
     })?;

@@ -7,7 +7,7 @@ use super::formula::Sampled;
 use super::launch::{Launch, Value, Work};
 use super::pool::DevicePool;
 use crate::Result;
-use crate::engine::{DeviceSeries, Gauges, Interpolation, Pool, Pools, Projection, REGISTERS};
+use crate::engine::{Aligned, DeviceSeries, Gauges, Interpolation, NONE, Pool, Pools, Projection, REGISTERS};
 use crate::math::real::Precision;
 use opencl3::program::Program;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -123,7 +123,7 @@ impl DeviceSeries for Resident {
     fn project(&self, &Projection { sampling, slots, places, sizes }: &Projection, factor: f64) -> Result<()> {
         let (kernels, moments, size) = (self.kernels()?, &self.pools[Pool::Moments], sampling.size());
         assert!(slots.len() == sampling.cells.len() && places.len() == self.lanes * moments.shape().stride);
-        assert!(places.iter().all(|&place| place == crate::engine::NONE || (place as usize) < size));
+        assert!(places.iter().all(|&place| place == NONE || (place as usize) < size));
         let (boxes, numbers) = (reach(slots), places.len());
         let (slots, places) = (Buffer::from_slice(&self.device, slots)?, Buffer::from_slice(&self.device, places)?);
         Sampled::in_batches(&kernels, sampling, |cells, Sampled { coefficients, .. }| {
@@ -141,8 +141,8 @@ impl DeviceSeries for Resident {
         })
     }
 
-    fn gauge(&self, pool: Pool, boxes: usize, gauges: &Gauges) -> Result<Vec<f64>> {
-        let mut readings = vec![0.0; boxes * gauges.width()];
+    fn gauge(&self, pool: Pool, boxes: usize, gauges: &Gauges) -> Result<Aligned> {
+        let mut readings = Aligned::try_zeros(boxes * gauges.width())?;
         if boxes > 0 {
             self.kernels()?.gauge([&self.pools[pool]; 2], gauges, &mut readings)?;
         }

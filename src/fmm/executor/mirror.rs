@@ -45,7 +45,7 @@ impl Mirror {
     }
 
     /// The readings of a pool's first `boxes`.
-    pub fn gauge(&self, pool: Pool, boxes: usize, gauges: &Gauges) -> Vec<f64> {
+    pub fn gauge(&self, pool: Pool, boxes: usize, gauges: &Gauges) -> Aligned {
         let mut readings = or_abort(self.series.gauge(pool, boxes, gauges));
         for unit in readings.iter_mut().step_by(gauges.width()) {
             *unit = (*unit * self.pools[pool].factor).clamp(f64::MIN_POSITIVE, f64::INFINITY);

@@ -47,14 +47,14 @@ INLINE double operate(const uint code, const double a, const double b)
 }
 
 // A work-item takes one node. A cell is its lower corner and its sides.
-kernel void sample(uint count, global double *values, global const double *cells, uint first, global const double *nodes,
+kernel void sample(uint count, global double *values, global const double *cells, global const double *nodes,
                    uint order, uint size, global const uint4 *operations, uint operation_count,
                    global const double *constants, global const uint *outputs, uint output_count)
 {
 #pragma OPENCL FP_CONTRACT OFF
     ITEM(item)
     const uint cell = item / size, node = item % size;
-    cells += 6 * (ulong)(first + cell);
+    cells += 6 * cell;
     double registers[REGISTERS];
     for (uint at = 0; at < operation_count; at++) {
         const uint4 own = operations[at];

@@ -3,7 +3,7 @@
 use super::programs::{in_own_process, open_pocl};
 use crate::comm::Comm;
 use crate::comm::tests::on_ranks;
-use crate::engine::{Backend, Gauges, REGISTERS, Sampling};
+use crate::engine::{Backend, Gauges, REGISTERS, Sampling, extent};
 use crate::machine::{FarField, RankRecord};
 use crate::math::legendre::GaussRule;
 use crate::math::real::Precision;
@@ -39,21 +39,21 @@ fn every_function_has_the_hosts_values() {
     ];
     let texts = plain.split(' ').map(|name| format!("{name}(x*y + z/3)")).chain(others.map(String::from));
     let (device, rule, analysis) = (open_pocl(1), GaussRule::new(3), AxisMap::analysis(3, 3));
-    let (cells, mut mean) = ([Region::new([0.1, 0.2, 0.3], [0.6, 0.5, 0.9])], Gauges::default());
+    let (cell, mut mean) = (Region::new([0.1, 0.2, 0.3], [0.6, 0.5, 0.9]), Gauges::default());
     mean.sum([(0, 1.0)]);
     for text in texts {
         let (expression, mut values) = (Expression::parse(&text, 3).unwrap(), [0.0; 27]);
-        expression.sample(&cells[0], &rule, &mut values).unwrap();
+        expression.sample(&cell, &rule, &mut values).unwrap();
         let expected: f64 = values.iter().zip(rule.tensor_weights(3)).map(|(value, weight)| value * weight).sum();
         let sampling = Sampling {
             formula: &expression.formula().unwrap(),
             nodes: &rule.nodes,
             analysis: &analysis,
-            cells: &cells,
+            cells: &[extent(cell)],
         };
         let found = device.gauge_formula(sampling, &mean).unwrap();
-        assert!((found[0] / magnitude(&values) - 1.0).abs() < 1e-14, "{text}: {found:?}");
-        assert!((found[1] - expected / found[0]).abs() < 1e-14, "{text}: {found:?}");
+        assert!((found[0] / magnitude(&values) - 1.0).abs() < 1e-14, "{text}: {:?}", &found[..]);
+        assert!((found[1] - expected / found[0]).abs() < 1e-14, "{text}: {:?}", &found[..]);
     }
 }
 
