@@ -44,19 +44,14 @@ impl Solver {
     }
 
     pub fn partition(&self, discretization: &Discretization) -> Partition {
-        Partition::new(&self.machine, &discretization.tree, &self.builder.weights)
+        discretization.tree.partition().clone()
     }
 
     /// The program of each scheme, and every rank's need of memory, which fits.
-    fn programs(
-        &mut self,
-        discretization: &Discretization,
-        partition: &Partition,
-        extra: &Extra,
-    ) -> Result<(Vec<Program>, Vec<Need>)> {
+    fn programs(&mut self, discretization: &Discretization, extra: &Extra) -> Result<(Vec<Program>, Vec<Need>)> {
         let (tree, before) = (&discretization.tree, self.builder.store.seconds);
         let program = |scheme: &Scheme| {
-            Program::new(&self.machine, &mut self.builder.store, tree.clone(), partition.clone(), scheme.clone())
+            Program::new(&self.machine, &mut self.builder.store, tree.clone(), tree.partition().clone(), scheme.clone())
         };
         let programs: Vec<Program> = discretization.schemes.iter().map(program).collect::<Result<_>>()?;
         let needs = Need::of_programs(self, discretization, &programs, extra)?;
@@ -68,22 +63,13 @@ impl Solver {
     /// The tree, and the memory that solving on it takes. Nothing large is allocated.
     pub fn forecast(&mut self, discretization: &Discretization, extra: &Extra) -> Result<Forecast> {
         let partition = self.partition(discretization);
-        let needs = self.programs(discretization, &partition, extra)?.1;
+        let needs = self.programs(discretization, extra)?.1;
         Ok(Forecast::new(Leaves::Inner(discretization.tree.clone(), partition), discretization.order(), &needs))
     }
 
     /// The operator of each scheme, if they fit in the memory together with `extra`.
     pub fn operators(&mut self, discretization: &Discretization, extra: &Extra) -> Result<Vec<Operator>> {
-        self.operators_on(discretization, &self.partition(discretization), extra)
-    }
-
-    pub fn operators_on(
-        &mut self,
-        discretization: &Discretization,
-        partition: &Partition,
-        extra: &Extra,
-    ) -> Result<Vec<Operator>> {
-        let programs = self.programs(discretization, partition, extra)?.0;
+        let programs = self.programs(discretization, extra)?.0;
         let operator = |program| {
             let operator = Operator::from_program(&self.machine, program, self.problem.scale)?;
             let compilation = operator.executor.device.compilation();

@@ -15,6 +15,7 @@ const FIRST_ACCURACY: [f64; 2] = [7e-4, 1e-5];
 
 #[derive(Clone)]
 pub struct Discretization {
+    /// This rank's view, with the partition.
     pub tree: Arc<Tree>,
     /// One for each distinct kernel, all of one order.
     pub schemes: Vec<Scheme>,

@@ -1,10 +1,12 @@
 //! The leaves of all ranks, as a result lists them.
 
+use crate::comm::Comm;
 use crate::region::Region;
-use crate::tree::{Partition, Tree};
+use crate::tree::{Key, Partition, Tree};
+use std::ops::Range;
 use std::sync::Arc;
 
-/// The keys that are made at a time.
+/// The keys that are made, or sent, at a time.
 const KEYS_AT_ONCE: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug)]
@@ -28,18 +30,46 @@ impl Leaves {
         }
     }
 
-    /// In their order, without ever holding all.
-    pub fn iter(&self) -> Box<dyn Iterator<Item = Leaf> + '_> {
+    /// This rank's, in their order.
+    pub fn own(&self, comm: &Comm) -> Box<dyn Iterator<Item = Leaf> + '_> {
+        let rank = comm.rank();
+        match self {
+            Self::Listed(leaves) => Box::new(leaves.iter().copied().filter(move |leaf| leaf.rank == rank)),
+            Self::Inner(tree, partition) => {
+                Box::new(inner(tree, rank, pieces(partition.range(rank)).flat_map(|piece| tree.leaves(piece))))
+            }
+        }
+    }
+
+    /// Collective. Rank 0 alone calls `read`, with all leaves in their order. They reach it in pieces, as it reads.
+    pub fn stream<T>(&self, comm: &Comm, read: impl FnOnce(&mut dyn Iterator<Item = Leaf>) -> T) -> Option<T> {
         let (tree, partition) = match self {
-            Self::Listed(leaves) => return Box::new(leaves.iter().copied()),
+            Self::Listed(leaves) => return (comm.rank() == 0).then(|| read(&mut leaves.iter().copied())),
             Self::Inner(tree, partition) => (tree, partition),
         };
-        let keys =
-            (0..tree.leaf_count()).step_by(KEYS_AT_ONCE).flat_map(|first| tree.leaves(first..first + KEYS_AT_ONCE));
-        Box::new(keys.enumerate().filter(|(_, key)| tree.lattice.is_inner(*key)).map(|(number, key)| Leaf {
-            region: tree.lattice.region(key),
-            level: tree.lattice.level(key),
-            rank: partition.owner(number),
-        }))
+        if comm.rank() > 0 {
+            for piece in pieces(partition.range(comm.rank())) {
+                comm.send(0, &Vec::from_iter(tree.leaves(piece).into_iter().map(Key::words)));
+            }
+            return None;
+        }
+        let received = |rank| {
+            let words = pieces(partition.range(rank)).flat_map(move |_| comm.receive(rank));
+            inner(tree, rank, words.map(Key::from_words))
+        };
+        let mut others = (1..comm.size()).flat_map(received);
+        let outcome = read(&mut self.own(comm).chain(&mut others));
+        // Received even if they are not read, or their senders would wait for ever.
+        others.for_each(drop);
+        Some(outcome)
     }
+}
+
+fn pieces(Range { start, end }: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    (start..end).step_by(KEYS_AT_ONCE).map(move |first| first..end.min(first + KEYS_AT_ONCE))
+}
+
+fn inner(Tree { lattice, .. }: &Tree, rank: usize, keys: impl Iterator<Item = Key>) -> impl Iterator<Item = Leaf> {
+    let leaf = move |key| Leaf { region: lattice.region(key), level: lattice.level(key), rank };
+    keys.filter(|&key| lattice.is_inner(key)).map(leaf)
 }

@@ -7,10 +7,12 @@ use crate::fmm::Program;
 use crate::machine::Machine;
 use crate::problem::{Problem, Settings, TargetPoints};
 use crate::source::Source;
-use crate::tree::{Key, Lattice, Tree};
+use crate::tree::{Key, Lattice, Splits, Tree};
 use crate::{Error, Result};
 use rayon::prelude::*;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use twox_hash::XxHash3_64;
 
 /// Refinement starts from cells of at most this many data samples a side, which ranks read apart.
 const SAMPLES_PER_CELL: u64 = 64;
@@ -80,7 +82,7 @@ impl Solver {
         };
         let roots: f64 = (0..dim).map(|axis| lattice.count(lattice.root_depth, axis) as f64).product();
         memory::check_leaves(&solver, &discretization, roots * per_root)?;
-        discretization.tree = Arc::new(Tree::uniform(lattice, level));
+        discretization.tree = Arc::new(Tree::uniform_on(&machine.comm, &lattice, level, &solver.builder.weights));
         solver.follow_data(&mut discretization, source)?;
         Ok((solver, discretization))
     }
@@ -88,23 +90,43 @@ impl Solver {
     /// Makes the tree as fine as the source's own leaves or samples ask.
     pub fn follow_data(&mut self, discretization: &mut Discretization, source: &dyn Source) -> Result<()> {
         let lattice = discretization.tree.lattice.clone();
-        let given = source.fixed_leaves().into_iter().flat_map(|(leaves, _)| leaves).filter_map(|leaf| {
+        let parent = |leaf| {
             let key = lattice.key_of(leaf)?;
             Some(key.ancestor(lattice.root_depth + lattice.level(key).min(self.settings.max_level).checked_sub(1)?))
-        });
-        if source.fixed_leaves().is_some() {
-            discretization.tree = Arc::new(discretization.tree.split(given));
+        };
+        if let Some((leaves, _)) = source.fixed_leaves() {
+            let mut parents = Vec::from_iter(leaves.iter().filter_map(parent));
+            parents.dedup();
+            discretization.tree = Arc::new(self.with_parents(&discretization.tree, &parents));
         }
         let samples = source.samples().into_iter().flatten().zip(lattice.roots);
         let data_level = samples
             .map(|(samples, roots)| (samples as u64).div_ceil(roots * SAMPLES_PER_CELL).next_power_of_two().ilog2())
             .max();
         let is_coarse = |leaf: &Key| lattice.is_inner(*leaf) && Some(lattice.level(*leaf)) < data_level;
-        let comm = self.machine.comm.clone();
-        let coarse =
-            |tree: &Tree| Vec::from_iter(tree.leaves(comm.share(tree.leaf_count())).into_iter().filter(is_coarse));
+        let coarse = |tree: &Tree| Vec::from_iter(tree.leaves(tree.own()).into_iter().filter(is_coarse));
         while data_level.is_some() && self.split(discretization, coarse(&discretization.tree))? {}
         self.check_depth(&discretization.tree)
+    }
+
+    /// The coarsest refinement of a tree in which all ranks' `parents` have children.
+    pub fn with_parents(&self, tree: &Tree, parents: &[Key]) -> Tree {
+        let comm = &self.machine.comm;
+        if comm.size() == 1 {
+            return tree.split(parents.iter().copied());
+        }
+        // Ranks that have the same list share it, or an owner would get each key from all of them.
+        let mut hasher = XxHash3_64::new();
+        parents.hash(&mut hasher);
+        let digests = comm.all_gather(&[hasher.finish()]);
+        let is_same = digests.iter().all(|digest| *digest == digests[0]);
+        let own = if is_same { &parents[comm.share(parents.len())] } else { parents };
+        tree.split_on(&self.machine, own, &self.builder.weights)
+    }
+
+    /// The same for a uniform tree.
+    pub fn tree_with(&self, lattice: &Lattice, level: u32, parents: &[Key]) -> Tree {
+        self.with_parents(&Tree::uniform_on(&self.machine.comm, lattice, level, &self.builder.weights), parents)
     }
 
     /// Refuses a tree whose leaves could not be stored.
@@ -135,21 +157,30 @@ impl Solver {
     pub fn split(&mut self, discretization: &mut Discretization, mut leaves: Vec<Key>) -> Result<bool> {
         let deepest = self.deepest(&discretization.tree.lattice);
         leaves.retain(|&leaf| leaf.depth < deepest);
-        self.split_to_any_depth(discretization, leaves)
+        self.refine(discretization, leaves, |solver, tree, splits| {
+            tree.refined(&solver.machine, splits, &solver.builder.weights)
+        })
     }
 
-    pub fn split_to_any_depth(&mut self, discretization: &mut Discretization, leaves: Vec<Key>) -> Result<bool> {
-        let tree = &discretization.tree;
-        let mut numbers = self.machine.comm.all_gather(&tree.to_split_with(leaves));
-        numbers.sort_unstable();
-        numbers.dedup();
-        if !numbers.is_empty() {
-            let count = tree.leaf_count() + numbers.len() * ((1 << tree.lattice.dim()) - 1);
-            memory::check_leaves(self, discretization, count as f64)?;
-            discretization.tree = Arc::new(tree.split_numbered(&numbers));
+    /// The same to any depth, and no part of the domain changes its rank.
+    pub fn split_in_place(&mut self, discretization: &mut Discretization, leaves: Vec<Key>) -> Result<bool> {
+        self.refine(discretization, leaves, |solver, tree, splits| tree.refined_in_place(&solver.machine.comm, splits))
+    }
+
+    fn refine(
+        &mut self,
+        discretization: &mut Discretization,
+        leaves: Vec<Key>,
+        finer: fn(&Self, &Tree, &Splits) -> Tree,
+    ) -> Result<bool> {
+        let splits = discretization.tree.splits(&self.machine.comm, leaves);
+        let grows = splits.leaf_count() > discretization.tree.leaf_count();
+        if grows {
+            memory::check_leaves(self, discretization, splits.leaf_count() as f64)?;
+            discretization.tree = Arc::new(finer(self, &discretization.tree, &splits));
         }
         self.clock.lap(Phase::Tree);
-        Ok(!numbers.is_empty())
+        Ok(grows)
     }
 
     /// Takes on these accuracies, and lets go of far tables that they outdate.

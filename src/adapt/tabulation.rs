@@ -9,7 +9,7 @@ use crate::math::legendre::GaussRule;
 use crate::region::Region;
 use crate::source::rounding::Rounding;
 use crate::source::{Piecewise, Source};
-use crate::tree::{Key, Lattice, Partition, Tree};
+use crate::tree::{Key, Lattice, Partition};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -104,8 +104,8 @@ impl Tabulation {
 
     /// Collective. The source's own tree, with the leaves split that do not resolve its values.
     pub fn finer_tree(&self, solver: &Solver, lattice: &Lattice) -> Leaves {
-        let tree = Tree::uniform(lattice.clone(), solver.settings.min_level).split(self.parents.iter().copied());
-        let partition = Partition::new(&solver.machine, &tree, &solver.builder.weights);
+        let tree = solver.tree_with(lattice, solver.settings.min_level, &self.parents);
+        let partition = tree.partition().clone();
         Leaves::Inner(tree.into(), partition)
     }
 }

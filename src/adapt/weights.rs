@@ -7,7 +7,7 @@ use crate::machine::{FarField, Machine};
 use crate::operator::Operator;
 use crate::region::Region;
 use crate::tables::Store;
-use crate::tree::{Lattice, Partition, Tree};
+use crate::tree::{Lattice, Tree};
 use std::sync::Arc;
 
 /// A rank's trial grows until it takes this long, so that a fast device is not judged by its latency.
@@ -48,9 +48,8 @@ fn level(dim: usize) -> usize {
 /// seconds for which it is busy, and the leaves per second of all ranks together.
 fn trial(machine: &Machine, store: &mut Store, scheme: &Scheme, roots: &[f64]) -> Result<(usize, f64, f64)> {
     let (comm, dim) = (&machine.comm, scheme.green.dim);
-    let tree = Arc::new(Tree::uniform(block_of_roots(dim, roots.iter().sum()), level(dim) as u32));
-    let partition = Partition::evenly(tree.leaf_count(), roots);
-    let leaves = partition.range(comm.rank()).len();
+    let tree = Arc::new(Tree::uniform_on(comm, &block_of_roots(dim, roots.iter().sum()), level(dim) as u32, roots));
+    let (partition, leaves) = (tree.partition().clone(), tree.own().len());
     let mut operator =
         Operator::from_program(machine, Program::new(machine, store, tree.clone(), partition, scheme.clone())?, 1.0)?;
     let (mut density, mut field) = (operator.source_vector()?, operator.field_vector()?);

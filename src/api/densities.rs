@@ -17,7 +17,7 @@ pub fn closure<'a, T: Value>(domain: &Region, density: impl Fn(Point) -> T + Sen
     Function::new(T::COMPONENTS, T::COMPLEX, call).placed(domain, [false; 3])
 }
 
-/// Zero, on given leaves.
+/// Zero, on the leaves that the ranks give. Each holds those that it gave.
 pub struct Blank {
     leaves: Vec<Region>,
     order: usize,
@@ -29,7 +29,7 @@ pub struct Blank {
 
 impl Blank {
     /// Collective. Each rank may pass any of the leaves.
-    pub fn gather(
+    pub fn new(
         comm: &Comm,
         domain: &Region,
         settings: &Settings,
@@ -45,7 +45,7 @@ impl Blank {
             None => settings.order.ok_or(Error::Input("a tree from leaves needs settings.order".into())),
         })?;
         let cells = Vec::from_iter(leaves.iter().map(|leaf| leaf.measured_from(&domain.origin())));
-        Ok(Self { leaves: comm.all_gather_value(&cells).concat(), order, components, complex, roots: None })
+        Ok(Self { leaves: cells, order, components, complex, roots: None })
     }
 }
 

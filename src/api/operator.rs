@@ -12,7 +12,7 @@ impl Operator {
     /// the tree is uniform at `settings.min_level`. For a tree that is adapted to a density, use
     /// [`Plan::into_operator`](crate::Plan::into_operator).
     pub fn new<T: Value>(machine: &Machine, problem: &Problem, settings: &Settings, leaves: &[Region]) -> Result<Self> {
-        let blank = Blank::gather(&machine.comm, &problem.domain, settings, leaves, (T::COMPONENTS, T::COMPLEX))?;
+        let blank = Blank::new(&machine.comm, &problem.domain, settings, leaves, (T::COMPONENTS, T::COMPLEX))?;
         Self::on(machine, problem, settings, &blank)
     }
 

@@ -75,7 +75,7 @@ impl Plan<'_> {
             machine,
             problem,
             settings,
-            &Blank::gather(&machine.comm, &problem.domain, settings, leaves, (T::COMPONENTS, T::COMPLEX))?,
+            &Blank::new(&machine.comm, &problem.domain, settings, leaves, (T::COMPONENTS, T::COMPLEX))?,
         )
     }
 

@@ -70,7 +70,7 @@ impl Operators {
         }
         let settings = Settings { order: Some(order), max_level: crate::problem::MOST_LEVEL, ..plain };
         let mut blank =
-            Blank::gather(&machine.comm, &problem.domain, &settings, leaves, (problem.source_components()?, false))?;
+            Blank::new(&machine.comm, &problem.domain, &settings, leaves, (problem.source_components()?, false))?;
         blank.roots = Some(roots);
         let operator = Operator::on(machine, problem, &settings, &blank)?;
         let own = operator.leaves();

@@ -82,8 +82,7 @@ impl Solution {
 
     /// This rank's leaves, each with its level.
     pub fn leaves(&self) -> Vec<(Region, u32)> {
-        let (all, own) = self.computed.leaves();
-        all.iter().skip(own.start).take(own.len()).map(|leaf| (leaf.region, leaf.level)).collect()
+        self.computed.leaves().0.own(&self.ranks.0).map(|leaf| (leaf.region, leaf.level)).collect()
     }
 
     /// Something for each node. A tree's own operator keeps more digits far from the origin.

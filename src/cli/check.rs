@@ -19,7 +19,7 @@ pub fn execute(comm: &Comm, arguments: &CaseArguments) -> Result<()> {
     let open = job.open(Case::open, Some(&job.case.output), &mut provenance)?;
     let forecast = job.forecast(&open, &mut provenance)?;
     log_remarks(&provenance);
-    let mut lines = plan(&job.case, &open, &forecast, &provenance);
+    let mut lines = plan(comm, &job.case, &open, &forecast, &provenance);
     lines.push(request(&job.machine, &job.case, &open, &forecast));
     job.on_first_rank(|| console::print(lines.join("\n"))).map(drop)
 }
@@ -32,7 +32,7 @@ fn request(machine: &Machine, case: &Case, open: &OpenCase, forecast: &Forecast)
         values_per_leaf: numbers * forecast.order.pow(open.problem.domain.dim as u32),
         // A tree of few leaves says little about the shares.
         share: f64::max(
-            forecast.leaves.iter().filter(|leaf| leaf.rank == rank).count() as f64 / forecast.leaves.count() as f64,
+            forecast.leaves.own(&machine.comm).count() as f64 / forecast.leaves.count() as f64,
             1.0 / machine.comm.size() as f64,
         ),
     });
@@ -50,7 +50,8 @@ fn request(machine: &Machine, case: &Case, open: &OpenCase, forecast: &Forecast)
     )
 }
 
-fn plan(case: &Case, open: &OpenCase, forecast: &Forecast, provenance: &Provenance) -> Vec<String> {
+/// Collective.
+fn plan(comm: &Comm, case: &Case, open: &OpenCase, forecast: &Forecast, provenance: &Provenance) -> Vec<String> {
     let (problem, Forecast { leaves, order, .. }) = (&open.problem, forecast);
     let (dim, tolerance) = (problem.domain.dim, case.settings.tolerance);
     let equation = serde_json::json!(problem.equation);
@@ -59,7 +60,8 @@ fn plan(case: &Case, open: &OpenCase, forecast: &Forecast, provenance: &Provenan
         keys => keys.to_string().replace('"', "").replace(',', ", "),
     };
     let fields = open.field_names();
-    let levels = || leaves.iter().map(|leaf| leaf.level);
+    let levels = || leaves.own(comm).map(|leaf| leaf.level);
+    let ends = comm.all_gather(&Vec::from_iter(levels().min().into_iter().chain(levels().max())));
     let targets: usize = open.targets.iter().map(TargetPoints::count).sum();
     let mut lines = vec![
         format!("{}, {dim}D, {boundary}, tolerance {tolerance:e}", word(&equation["name"])),
@@ -67,8 +69,8 @@ fn plan(case: &Case, open: &OpenCase, forecast: &Forecast, provenance: &Provenan
         format!(
             "tree: {} leaves of order {order} on levels {} to {}, {} nodes",
             leaves.count(),
-            levels().min().unwrap_or(0),
-            levels().max().unwrap_or(0),
+            ends.iter().min().unwrap_or(&0),
+            ends.iter().max().unwrap_or(&0),
             leaves.count() * order.pow(dim as u32)
         ),
         format!(
@@ -88,9 +90,7 @@ fn plan(case: &Case, open: &OpenCase, forecast: &Forecast, provenance: &Provenan
             DecimalBytes(record.krylov_bytes)
         ));
     }
-    let mut owned = vec![0; forecast.host_bytes.len()];
-    leaves.iter().for_each(|leaf| owned[leaf.rank] += 1);
-    for (rank, count) in owned.iter().enumerate() {
+    for (rank, count) in comm.all_gather(&[leaves.own(comm).count()]).into_iter().enumerate() {
         let [host, device] = [&forecast.host_bytes, &forecast.device_bytes].map(|b| DecimalBytes(b[rank]));
         lines.push(format!("rank {rank}: {count} leaves, memory {host} on the host and {device} on the device"));
     }

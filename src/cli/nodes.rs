@@ -7,7 +7,7 @@ use crate::adapt::Forecast;
 use crate::comm::Comm;
 use crate::io::case::{Case, OpenCase};
 use crate::io::provenance::Provenance;
-use crate::io::result::ResultWriter;
+use crate::io::result::{ResultWriter, store_tree};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -39,12 +39,9 @@ pub fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
     (report.leaves, report.order) = (leaves.count(), order);
     report.nodes = leaves.count() * order.pow(dim as u32);
     report.estimated_error = f64::NAN;
-    job.on_first_rank(|| {
-        let writer = ResultWriter::create(&path)?;
-        writer.tree(&leaves, dim, order)?;
-        writer.node_points(&leaves, dim, order)?;
-        writer.finish(&provenance.record(None))
-    })?;
+    let writer = job.on_first_rank(|| ResultWriter::create(&path))?;
+    store_tree(comm, writer.as_ref(), &leaves, (dim, order), true)?;
+    comm.agree(writer.map_or(Ok(()), |writer| writer.finish(&provenance.record(None))))?;
     log::info!("{} leaves of order {order}, {} nodes", leaves.count(), provenance.report.nodes);
     console::announce(&path);
     Ok(())

@@ -6,7 +6,7 @@ use crate::comm::Comm;
 use crate::io::case::{Case, OpenCase};
 use crate::io::computed::Computed;
 use crate::io::provenance::{Provenance, text};
-use crate::io::result::{store_pattern, store_targets, store_volume};
+use crate::io::result::{store_pattern, store_targets, store_tree, store_volume};
 use crate::{Error, Result};
 use std::time::Instant;
 
@@ -82,9 +82,8 @@ fn solve_and_write(job: &Job, open: &OpenCase, resume: bool, provenance: &mut Pr
 fn write(job: &Job, open: &OpenCase, computed: &mut dyn Computed, provenance: &mut Provenance) -> Result<()> {
     let (comm, dim, started) = (&job.machine.comm, open.problem.domain.dim, Instant::now());
     let (writer, _guard) = job.begin_result(&job.case.output)?;
-    let (leaves, order) = (computed.leaves().0, computed.report().order);
+    store_tree(comm, writer.as_ref(), &computed.leaves().0, (dim, computed.report().order), false)?;
     comm.agree(writer.as_ref().map_or(Ok(()), |writer| {
-        writer.tree(&leaves, dim, order)?;
         writer.boundary(computed.boundary())?;
         let cube = open.source.cube.as_ref().filter(|cube| cube.in_angstrom || !cube.atoms.is_empty());
         cube.map_or(Ok(()), |cube| writer.atoms(cube))

@@ -88,7 +88,7 @@ fn masses(
     }
     let ((leaves, own), rule) = (volume.leaves(), GaussRule::new(volume.report.order));
     let weights = rule.tensor_weights(surface.dim());
-    let sampled = leaves.iter().enumerate().skip(own.start).take(own.len()).try_for_each(|(index, leaf)| {
+    let sampled = own.zip(leaves.own(&machine.comm)).try_for_each(|(index, leaf)| {
         let values = volume.at_nodes(None, index..index + 1)?;
         let mut nodes = rule
             .points([0.0; 3], leaf.region)

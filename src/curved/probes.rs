@@ -119,19 +119,19 @@ fn samples(Draft { surface, task, .. }: &Draft, patches: &[usize]) -> Vec<Point>
 }
 
 /// Points where a narrow source may have its greatest fields.
-fn peaks(Draft { surface, formulation, sides, .. }: &mut Draft) -> Result<Vec<Point>> {
+fn peaks(Draft { machine, surface, formulation, sides, .. }: &mut Draft) -> Result<Vec<Point>> {
     let mut peaks = Vec::new();
     for (index, side) in sides.iter_mut().enumerate() {
-        let Some((leaves, _)) = side.volume.as_ref().filter(|volume| !volume.has_parts()).map(|volume| volume.leaves())
+        let Some((leaves, own)) =
+            side.volume.as_ref().filter(|volume| !volume.has_parts()).map(|volume| volume.leaves())
         else {
             continue;
         };
-        let cells = leaves
-            .iter()
-            .step_by(leaves.count().div_ceil(SEARCHED_LEAVES))
-            .map(|leaf| leaf.region.measured_from(&surface.frame.origin));
-        let mut points =
-            Vec::from_iter(cells.flat_map(|cell| [0.2, 0.7].map(|share| between(&cell.lower, &cell.upper, share))));
+        let step = leaves.count().div_ceil(SEARCHED_LEAVES);
+        let searched = own.zip(leaves.own(&machine.comm)).filter(|(number, _)| number.is_multiple_of(step));
+        let cells = searched.map(|(_, leaf)| leaf.region.measured_from(&surface.frame.origin));
+        let points = cells.flat_map(|cell| [0.2, 0.7].map(|share| between(&cell.lower, &cell.upper, share)));
+        let mut points = machine.comm.all_gather(&Vec::from_iter(points));
         points.retain(|point| formulation.side_of(surface.label(point)).is_some_and(|(side, _)| side == index));
         let mut found = Vec::from_iter(side.volume_at(&points)?.iter().map(magnitudes).zip(points));
         for kind in 0..2 {

@@ -100,7 +100,7 @@ impl Boxes {
         let border = Border::new(tree, partition, rank, sorted(directional.copied().collect()), far_only);
         source_families.retain(|&family| !border.families.has(family));
         // The near field still needs the border's leaves that touch an own one.
-        let is_own_leaf = |key: Key| tree.kind(key) == Kind::Leaf && leaves.contains(&tree.range(key).start);
+        let is_own_leaf = |key: Key| tree.is_among(key, &leaves);
         let border_children = border.families.keys.iter().flat_map(|&family| children(family));
         needed.extend(border_children.filter(|&key| tree.kind(key) == Kind::Leaf && neighbours(key).any(is_own_leaf)));
         let coarse_sources = source_families.par_iter().copied().filter(|&key| tree.kind(key) == Kind::Leaf);

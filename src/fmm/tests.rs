@@ -16,7 +16,7 @@ use crate::machine::FarField;
 use crate::math::layout::{Classes, Layout, sign, subsets};
 use crate::region::Region;
 use crate::tables::{Bases, Bundle, Coupling, Factored, Permutation, far, near};
-use crate::tree::tests::random_tree;
+use crate::tree::tests::{rougher_tree, views};
 use crate::tree::{Key, Lattice, Partition, Tree, stencil};
 use faer::Mat;
 use fastrand::Rng;
@@ -156,11 +156,12 @@ fn precedes_ghosts(stage: Stage) -> bool {
 fn apply(tree: &Tree, weights: &[f64], levels: &Levels, directional_depths: &[u32], density: &[f64]) -> Vec<f64> {
     let (dim, lanes) = (tree.lattice.dim(), density.len() / tree.leaf_count());
     let (layout, partition) = (Layout::new(dim, 1, &[0]), Partition::evenly(tree.leaf_count(), weights));
+    let views = views(tree, &partition);
     let series_depth = tree.all_leaves().iter().map(|leaf| leaf.depth).min().filter(|_| lanes == 2);
     let all: Vec<Boxes> = (0..weights.len())
         .map(|rank| {
             Boxes::new(
-                tree,
+                &views[rank],
                 &partition,
                 rank,
                 Depths { series: series_depth, uncut: None, directional: directional_depths },
@@ -176,7 +177,7 @@ fn apply(tree: &Tree, weights: &[f64], levels: &Levels, directional_depths: &[u3
             (0..all.len()).map(of_rank).collect()
         });
         let mut builder = Builder {
-            tree,
+            tree: &views[rank],
             boxes,
             levels,
             lanes,
@@ -229,22 +230,6 @@ fn multiplicity(tree: &Tree, target: Key, source: Key) -> f64 {
     } else {
         images.filter(|(key, _)| *key == source).map(|(_, mirror)| mirror.sign(0)).sum()
     }
-}
-
-/// Sometimes with a margin, and always with a few more leaves split anywhere.
-fn rougher_tree(random: &mut Rng) -> Tree {
-    let mut tree = random_tree(random);
-    if random.u8(..3) == 0 {
-        let (dim, ends) = (tree.lattice.dim(), tree.lattice.boundary.0);
-        let margins = std::array::from_fn(|axis| {
-            [0, 1].map(|end| if axis < dim && ends[axis].0[end] == crate::End::Free { random.u64(..2) } else { 0 })
-        });
-        tree = Tree::uniform(tree.lattice.with_margins(margins), 0);
-    }
-    for _ in 0..random.usize(..5) {
-        tree = tree.split([tree.leaf(random.usize(..tree.leaf_count()))]);
-    }
-    tree
 }
 
 #[test]

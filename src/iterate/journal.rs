@@ -12,9 +12,11 @@ use std::hash::Hasher;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use twox_hash::XxHash3_64;
 
-/// Adds a record. `file` is `Some` on rank 0, where any failure shows.
+/// Adds a record, of whose note and vector each rank has a part. `file` is `Some` on rank 0, where any failure shows.
 pub fn write(comm: &Comm, file: Option<&File>, note: &[u8], vector: &[Complex64]) -> io::Result<()> {
+    let length = comm.range_of(note.len()).1 as u64;
     let Some(mut file) = file else {
+        comm.send(0, note);
         comm.send(0, vector);
         return Ok(());
     };
@@ -23,8 +25,10 @@ pub fn write(comm: &Comm, file: Option<&File>, note: &[u8], vector: &[Complex64]
         hasher.write(bytes);
         written = std::mem::replace(&mut written, Ok(())).and_then(|()| file.write_all(bytes));
     };
-    [&(note.len() as u64).to_le_bytes(), note, cast_slice(vector)].into_iter().for_each(&mut put);
+    [&length.to_le_bytes(), note].into_iter().for_each(&mut put);
     // Received even after a failure, or the sender would wait for ever.
+    (1..comm.size()).for_each(|rank| put(&comm.receive(rank)));
+    put(cast_slice(vector));
     (1..comm.size()).for_each(|rank| put(cast_slice(&comm.receive::<Complex64>(rank))));
     written.and_then(|()| file.write_all(&hasher.finish().to_le_bytes()))
 }

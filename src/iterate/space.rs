@@ -13,7 +13,7 @@ use crate::math::legendre::restriction;
 use crate::math::tensor::{AxisMap, Triangular};
 use crate::operator::Operator;
 use crate::region::Region;
-use crate::tree::{Key, Partition, Tree};
+use crate::tree::{Key, Tree};
 use bytemuck::{cast_slice, cast_slice_mut};
 use num_complex::Complex64;
 use rayon::prelude::*;
@@ -24,7 +24,6 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Space {
     pub tree: Arc<Tree>,
-    partition: Partition,
     /// The rank's leaves, without those of the margin.
     pub leaves: Vec<Key>,
     /// Each rank's number of such leaves, and where this rank's lie among all.
@@ -55,7 +54,6 @@ impl Space {
         let mut places = Vec::from_iter(modes.iter().flat_map(of_mode));
         places.resize(places.len().next_multiple_of(2), NONE);
         Self {
-            partition: program.partition.clone(),
             leaves: slots.iter().map(|&slot| program.own_leaves()[slot]).collect(),
             counts: comm.all_gather(&[slots.len()]),
             own: comm.range_of(slots.len()).0,
@@ -148,16 +146,27 @@ impl Space {
         field
     }
 
-    /// The same field in a space whose tree refines this one's.
+    /// Collective. The same field in a space whose tree refines this one's. Each leaf goes to the ranks that own its parts there.
     pub fn transfer(&self, comm: &Comm, field: &[Complex64], finer: &Self) -> Vector {
-        let mut parts = vec![Vector::new(); comm.size()];
-        for (index, &leaf) in self.leaves.iter().enumerate() {
-            let numbers = finer.tree.range(leaf);
-            for (number, key) in numbers.clone().zip(finer.tree.leaves(numbers)) {
-                parts[finer.partition.owner(number)].extend(self.restrict(self.numbers(field, index), leaf, key));
+        let (mut keys, mut series) = (vec![Vec::new(); comm.size()], vec![Vector::new(); comm.size()]);
+        for (leaf, own) in self.leaves.iter().zip(field.chunks_exact(self.places.len() / 2)) {
+            for rank in finer.tree.owners(*leaf) {
+                keys[rank].push(leaf.words());
+                series[rank].extend_from_slice(own);
             }
         }
-        comm.all_to_all(&parts).concat()
+        let received = comm.all_to_all(&keys).into_iter().zip(comm.all_to_all(&series));
+        drop(series);
+        let (mut parts, mut result) =
+            (finer.leaves.iter().peekable(), Vector::with_capacity(finer.length(comm.rank())));
+        for (keys, field) in received {
+            for (index, leaf) in keys.into_iter().map(Key::from_words).enumerate() {
+                while let Some(&part) = parts.next_if(|part| part.common_depth(leaf) == leaf.depth) {
+                    result.extend(self.restrict(self.numbers(&field, index), leaf, part));
+                }
+            }
+        }
+        result
     }
 
     /// A leaf's polynomial, as a series on one of its descendants.

@@ -182,7 +182,7 @@ impl<'a> Passes<'a> {
         {
             return false;
         }
-        discretization.tree = Arc::new(earlier.tree.split(tree.parents()));
+        discretization.tree = Arc::new(solver.with_parents(&earlier.tree, &tree.own_parents()));
         discretization.set_accuracies(&earlier.accuracies());
         (self.sampled, self.space, self.state.fields) =
             (start.sampled.clone(), Some(start.space.clone()), vec![start.field.clone()]);
@@ -305,7 +305,7 @@ impl Adaptive for Passes<'_> {
         let inputs = Inputs { problem, settings: &task.settings, contrast: forcing, targets: self.targets };
         let read = |checkpoint: &&mut Checkpoint| checkpoint.read_head(&solver.machine.comm, &inputs);
         if let Some((head, _)) = self.checkpoint.as_ref().map_or(Ok(None), read)? {
-            head.mesh.restore(discretization);
+            head.mesh.restore(solver, discretization);
             discretization.set_accuracies(&[head.table_accuracy]);
             (solver.passes, solver.keeps_tree) = (head.passes, true);
             (self.state.head, self.is_resuming, self.record.gmres.resumed) = (head, true, true);

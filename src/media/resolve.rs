@@ -31,7 +31,7 @@ impl Sampled {
     /// Samples the leaves that are new to this rank.
     pub fn update(&mut self, solver: &Solver, discretization: &Discretization, setup: &Setup) -> Result<()> {
         let (machine, tree) = (&solver.machine, &discretization.tree);
-        let mut own = tree.leaves(solver.partition(discretization).range(machine.comm.rank()));
+        let mut own = tree.leaves(tree.own());
         own.retain(|&leaf| tree.lattice.is_inner(leaf));
         let sampler = Sampler::new(setup, &tree.lattice, discretization.order());
         let local = |&key: &Key| match self.leaves.binary_search_by_key(&key, |(known, _)| *known) {

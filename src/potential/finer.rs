@@ -30,7 +30,7 @@ pub fn for_targets(
         let mut crowded = Vec::from_iter(current.iter().flat_map(|solved| solved.crowded_leaves(targets, FEW)));
         solver.errors.crowded = solver.machine.comm.range_of(crowded.len()).1;
         crowded.retain(|leaf| level < MOST_LEVELS && Some(leaf.depth) < given.tree.lattice.finest_depth());
-        let outcome = solver.split_to_any_depth(&mut discretization, crowded).and_then(|has_split| match has_split {
+        let outcome = solver.split_in_place(&mut discretization, crowded).and_then(|has_split| match has_split {
             true => solve(solver, &discretization, solved),
             false => Ok(None),
         });
@@ -41,11 +41,8 @@ pub fn for_targets(
 }
 
 fn solve(solver: &mut Solver, discretization: &Discretization, coarse: &[Solved]) -> Result<Option<Vec<Solved>>> {
-    let program = &coarse[0].operator.program;
-    let (partition, mut all) = (program.partition.refined(&program.tree, &discretization.tree), Vec::new());
-    for (mut operator, coarse) in
-        solver.operators_on(discretization, &partition, &Extra::default())?.into_iter().zip(coarse)
-    {
+    let mut all = Vec::new();
+    for (mut operator, coarse) in solver.operators(discretization, &Extra::default())?.into_iter().zip(coarse) {
         apply_restricted(&mut operator, &coarse.operator)?;
         solver.clock.lap(Phase::Solve);
         let mut solved = Solved::new(operator, &mut coarse.demands.clone())?;

@@ -167,7 +167,7 @@ impl Adaptive for Passes<'_> {
                 preconditioner::choose(&solver.machine, &self.task, tree, discretization.order()).filter(fits);
             return Ok(());
         };
-        head.mesh.restore(discretization);
+        head.mesh.restore(solver, discretization);
         discretization.set_accuracies(&[head.table_accuracy]);
         solver.passes = head.passes;
         (self.state.head, self.resumed, self.record.gmres.resumed) = (head, Some(wave), true);

@@ -5,7 +5,7 @@ use super::medium::{at_nodes, peak};
 use crate::Result;
 use crate::adapt::{Discretization, Solver};
 use crate::math::legendre::GaussRule;
-use crate::tree::{Key, Kind, Tree};
+use crate::tree::{Key, Tree};
 use rayon::prelude::*;
 use std::sync::Arc;
 
@@ -29,9 +29,10 @@ pub fn resolve_wavelength(solver: &mut Solver, discretization: &mut Discretizati
     let (wavenumber, mut seen, mut strongest) = (task.wavenumber(), None::<Arc<Tree>>, f64::MIN_POSITIVE);
     loop {
         let (tree, order) = (discretization.tree.clone(), rule.order());
-        let (before, mut due) = (seen.replace(tree.clone()), tree.leaves(machine.comm.share(tree.leaf_count())));
+        let (before, mut due) = (seen.replace(tree.clone()), tree.leaves(tree.own()));
+        // A leaf that has come from another rank is looked at again, and passes again.
         due.retain(|&leaf| {
-            tree.lattice.is_inner(leaf) && before.as_ref().is_none_or(|before| before.kind(leaf) == Kind::Absent)
+            tree.lattice.is_inner(leaf) && before.as_ref().is_none_or(|before| !before.is_among(leaf, &before.own()))
         });
         // The largest |q| and the largest local wavenumber.
         let look = |leaf: &Key| -> Result<[f64; 2]> {

@@ -295,7 +295,7 @@ fn near_lists(tree: &Tree, sources: &Sorted, targets: &Sorted) -> Vec<Vec<Near>>
         };
         offsets.iter().filter_map(colleague).collect()
     };
-    let mut parents = tree.parents();
+    let mut parents = tree.own_parents();
     parents.retain(|&key| !targets.range(tree.range(key)).is_empty());
     let coarser: FxHashMap<Key, Vec<Near>> = parents.par_iter().map(|&key| (key, colleagues(key, true))).collect();
     let list = |(index, &leaf): (usize, &Key)| {

@@ -89,6 +89,16 @@ impl Lattice {
         span.end - span.start
     }
 
+    /// The number of boxes of a depth that lie in a box that it holds.
+    pub fn count_in(&self, key: Key, depth: u32) -> u64 {
+        (0..3).map(|axis| self.span_in(key, depth, axis)).map(|span| span.end - span.start).product()
+    }
+
+    fn span_in(&self, key: Key, depth: u32, axis: usize) -> Range<u64> {
+        let (span, levels) = (self.span(depth, axis), depth - key.depth);
+        span.start.max(key.at[axis] << levels)..span.end.min((key.at[axis] + 1) << levels)
+    }
+
     pub fn holds(&self, key: Key) -> bool {
         (0..3).all(|axis| self.span(key.depth, axis).contains(&key.at[axis]))
     }
@@ -239,6 +249,24 @@ impl Lattice {
             };
         }
         Some((Key { depth: key.depth, at }, mirror))
+    }
+
+    /// A box and its neighbours. Above the roots, where a period need not be a whole number of boxes, these are the
+    /// boxes of its depth that come within two roots of it.
+    pub fn surroundings(&self, key: Key) -> Vec<Key> {
+        let (depth, reach) = if key.depth < self.root_depth { (self.root_depth, 2) } else { (key.depth, 1) };
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| {
+            let (span, inside) = (self.span(depth, axis), self.span_in(key, depth, axis));
+            let (first, last) = (inside.start as i64, inside.end as i64 - 1);
+            let is_periodic = self.boundary.0[axis].is_periodic();
+            let wrapped = |place: i64| if is_periodic { place.rem_euclid(span.end as i64) } else { place } as u64;
+            let places = (first - reach..=first).chain(last + 1..=last + reach).map(wrapped);
+            let mut places = Vec::from_iter(places.filter(|at| span.contains(at)).map(|at| at >> (depth - key.depth)));
+            places.dedup();
+            places
+        });
+        let columns = xs.iter().flat_map(|&x| ys.iter().map(move |&y| (x, y)));
+        columns.flat_map(|(x, y)| zs.iter().map(move |&z| Key { depth: key.depth, at: [x, y, z] })).collect()
     }
 
     /// The mirrors in which a box touches its image.

@@ -1,14 +1,20 @@
-//! The adaptive tree. Every rank holds its shape, in about two bytes a leaf, and all else for its own leaves only.
+//! The adaptive tree. A rank holds its shape, in about two bytes a leaf, round its own leaves and along the partition's
+//! bounds. Elsewhere families are *folded*: they count their leaves, but their descendants are not held, and a query
+//! that needs those panics. A *whole* tree has one rank, and nothing folded.
 
+mod balance;
+mod deal;
 mod key;
 mod lattice;
 mod mirror;
+mod outline;
 mod partition;
 mod refine;
 mod shared;
 #[cfg(test)]
 pub mod tests;
 
+pub use balance::Splits;
 pub use key::Key;
 pub use lattice::{Lattice, stencil};
 pub use mirror::Mirror;
@@ -19,6 +25,9 @@ use rayon::prelude::*;
 use std::ops::Range;
 
 const LEAVES_PER_TASK: usize = 2048;
+
+/// The `first_family` of a folded family.
+const FOLDED: u32 = u32::MAX;
 
 /// What a key names in a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +47,13 @@ struct Family {
     /// The masks of the children that the lattice holds, and of those that are parents.
     present: u8,
     parents: u8,
+}
+
+impl Family {
+    /// One without grandchildren never is.
+    fn is_folded(&self) -> bool {
+        self.first_family == FOLDED
+    }
 }
 
 /// The children in a mask, in rising order.
@@ -69,18 +85,31 @@ impl Node<'_> {
 #[derive(PartialEq)]
 pub struct Tree {
     pub lattice: Lattice,
-    /// The top box's comes first.
+    /// The top box's comes last.
     families: Vec<Family>,
     /// For each depth, the leaves in the margin and those in the domain.
     counts: Vec<[usize; 2]>,
+    partition: Partition,
+    /// This rank's range in it.
+    own: Range<usize>,
 }
 
 impl Tree {
+    pub fn partition(&self) -> &Partition {
+        &self.partition
+    }
+
+    /// The numbers of this rank's leaves.
+    pub fn own(&self) -> Range<usize> {
+        self.own.clone()
+    }
+
     fn top(&self) -> Node<'_> {
-        self.families.first().map_or(Node::Leaf(0), Node::Parent)
+        self.families.last().map_or(Node::Leaf(0), Node::Parent)
     }
 
     fn child(&self, family: &Family, number: u32) -> Option<Node<'_>> {
+        assert!(!family.is_folded(), "this rank does not hold that part of the tree");
         let earlier = (1u8 << number) - 1;
         let (parents, present) = (family.parents & earlier, family.present & earlier);
         let place = (family.first_family + parents.count_ones()) as usize;
@@ -95,24 +124,36 @@ impl Tree {
         (family.present >> number & 1 == 1).then_some(Node::Leaf(index as usize))
     }
 
-    /// The box with this key or else the leaf that holds it, and how many levels higher that is.
+    /// The box with this key or else the leaf or the folded family that holds it, and how many levels higher that is.
     fn descend(&self, key: Key) -> Option<(Node<'_>, u32)> {
         if key.ancestor(0) != Key::TOP {
             return None;
         }
         let (mut node, mut levels) = (self.top(), key.depth);
         while let (Node::Parent(family), 1..) = (node, levels) {
+            if family.is_folded() {
+                break;
+            }
             levels -= 1;
             node = self.child(family, key.morton_digit(levels))?;
         }
         Some((node, levels))
     }
 
+    /// The box with this key, if there is one.
+    fn node(&self, key: Key) -> Option<Node<'_>> {
+        match self.descend(key)? {
+            (node, 0) => Some(node),
+            (Node::Leaf(_), _) => None,
+            (Node::Parent(_), _) => panic!("this rank does not hold the part of the tree at {key:?}"),
+        }
+    }
+
     pub fn kind(&self, key: Key) -> Kind {
-        match self.descend(key) {
-            Some((Node::Leaf(_), 0)) => Kind::Leaf,
-            Some((Node::Parent(_), _)) => Kind::Parent,
-            _ => Kind::Absent,
+        match self.node(key) {
+            Some(Node::Leaf(_)) => Kind::Leaf,
+            Some(Node::Parent(_)) => Kind::Parent,
+            None => Kind::Absent,
         }
     }
 
@@ -123,16 +164,31 @@ impl Tree {
 
     /// The same for a key that may be part of a coarser leaf.
     pub fn find(&self, key: Key) -> Option<Range<usize>> {
-        self.descend(key).filter(|(_, levels)| *levels == 0).map(|(node, _)| node.leaves())
+        self.node(key).map(Node::leaves)
     }
 
     pub fn has_grandchildren(&self, key: Key) -> bool {
-        matches!(self.descend(key), Some((Node::Parent(family), _)) if family.parents != 0)
+        matches!(self.node(key), Some(Node::Parent(family)) if family.parents != 0)
     }
 
-    /// The number of the leaf that is, or holds, a key inside the domain.
+    /// The number of the leaf that is, or holds, a key inside the domain; for a parent, that of its first leaf. In a
+    /// folded family it is the family's first, which has the same owner.
     pub fn leaf_over(&self, key: Key) -> usize {
-        self.descend(key).expect("the roots tile the domain").0.leaves().start
+        self.leaves_over(key).start
+    }
+
+    /// The ranks whose leaves overlap a key inside the domain, held here or not.
+    pub fn owners(&self, key: Key) -> impl Iterator<Item = usize> {
+        self.partition.owners(self.leaves_over(key))
+    }
+
+    fn leaves_over(&self, key: Key) -> Range<usize> {
+        self.descend(key).expect("the roots tile the domain").0.leaves()
+    }
+
+    /// Whether any key is one of some `leaves` that are held here.
+    pub fn is_among(&self, key: Key, leaves: &Range<usize>) -> bool {
+        matches!(self.descend(key), Some((Node::Leaf(number), 0)) if leaves.contains(&number))
     }
 
     /// Each box that holds some of these leaves, before its descendants.
@@ -175,7 +231,7 @@ impl Tree {
         leaves
     }
 
-    /// For work that every rank does whole.
+    /// Of a whole tree.
     pub fn all_leaves(&self) -> Vec<Key> {
         self.leaves(0..self.leaf_count())
     }
@@ -184,11 +240,11 @@ impl Tree {
         self.leaves(number..number + 1)[0]
     }
 
-    /// The boxes that have children, in Morton order.
-    pub fn parents(&self) -> Vec<Key> {
+    /// The boxes that have children and whose first leaf is an own one, in Morton order. Each is on one rank.
+    pub fn own_parents(&self) -> Vec<Key> {
         let mut parents = Vec::with_capacity(self.families.len());
-        self.visit((Key::TOP, self.top()), &(0..self.leaf_count()), &mut |key, node| {
-            parents.extend(matches!(node, Node::Parent(_)).then_some(key))
+        self.visit((Key::TOP, self.top()), &self.own, &mut |key, node| {
+            parents.extend((matches!(node, Node::Parent(_)) && node.leaves().start >= self.own.start).then_some(key))
         });
         parents
     }

@@ -1,7 +1,7 @@
 //! Each rank's range of the leaves.
 
 use super::{Tree, stencil};
-use crate::comm::Comm;
+use crate::comm::{Comm, starts};
 use crate::machine::Machine;
 use rayon::prelude::*;
 use std::iter::once;
@@ -22,7 +22,7 @@ impl Partition {
         if weights.len() == 1 || tree.least_depth() == tree.depth() {
             return Self::evenly(tree.leaf_count(), weights);
         }
-        let (offsets, own) = (stencil(tree.lattice.dim()), tree.leaves(comm.share(tree.leaf_count())));
+        let (offsets, own) = (stencil(tree.lattice.dim()), tree.leaves(tree.own()));
         let cost = |&leaf| if tree.is_at_interface(leaf, &offsets) { INTERFACE_COST } else { 1 };
         Self::by_cost(comm, &pool.install(|| own.par_iter().map(cost).collect::<Vec<_>>()), weights)
     }
@@ -48,12 +48,9 @@ impl Partition {
         Self { bounds: once(0).chain(dues(count, weights).map(|due| due.round() as usize)).collect() }
     }
 
-    /// On a `finer` tree, with each leaf on the rank of the one that it lies in.
-    pub fn refined(&self, tree: &Tree, finer: &Tree) -> Self {
-        let moved = |&bound: &usize| {
-            if bound < tree.leaf_count() { finer.range(tree.leaf(bound)).start } else { finer.leaf_count() }
-        };
-        Self { bounds: self.bounds.iter().map(moved).collect() }
+    /// Collective. Each rank has as many items as it says.
+    pub fn of_counts(comm: &Comm, own: usize) -> Self {
+        Self { bounds: starts(&[comm.all_gather(&[own]), vec![0]].concat()).collect() }
     }
 
     pub fn range(&self, rank: usize) -> Range<usize> {

@@ -1,102 +1,105 @@
 //! Making trees: uniform ones, and balanced refinements of others.
 
-use super::{Family, Key, Kind, Lattice, Node, Tree, numbers_in, stencil};
-use rustc_hash::FxHashSet;
-
-/// A tree in the making, beside the coarser one that it refines.
-struct Growth<'a, F> {
-    tree: Tree,
-    coarser: &'a Tree,
-    /// Whether to split a box that is no parent there, given its number if it is a leaf there.
-    splits: F,
-    leaves: u32,
-}
+use super::outline::Outline;
+use super::{Key, Lattice, Node, Partition, Splits, Tree};
+use crate::comm::Comm;
+use crate::machine::Machine;
+use std::ops::Range;
 
 impl Tree {
+    /// A whole tree.
     pub fn uniform(lattice: Lattice, level: u32) -> Self {
+        Self::uniform_on(&Comm::single(), &lattice, level, &[1.0])
+    }
+
+    /// Collective. The same, with its leaves shared in proportion to `weights`.
+    pub fn uniform_on(comm: &Comm, lattice: &Lattice, level: u32, weights: &[f64]) -> Self {
         let depth = lattice.root_depth + level;
-        Self { lattice, families: Vec::new(), counts: Vec::new() }.grow(|key, _| key.depth < depth)
-    }
-
-    /// The coarsest balanced tree that refines this one and in which `keys` have children.
-    pub fn split(&self, keys: impl IntoIterator<Item = Key>) -> Self {
-        let parents = self.new_parents(keys);
-        self.grow(|key, _| parents.contains(&key))
-    }
-
-    /// The numbers of the leaves that must be split if these are, to keep the balance. What several
-    /// ranks find for theirs, put together, is what one would find for all.
-    pub fn to_split_with(&self, leaves: Vec<Key>) -> Vec<u32> {
-        self.new_parents(leaves).into_iter().map(|leaf| self.range(leaf).start as u32).collect()
-    }
-
-    /// Splits the leaves with these sorted numbers, which keep the balance.
-    pub fn split_numbered(&self, numbers: &[u32]) -> Self {
-        self.grow(|_, number| number.is_some_and(|number| numbers.binary_search(&(number as u32)).is_ok()))
-    }
-
-    fn new_parents(&self, keys: impl IntoIterator<Item = Key>) -> FxHashSet<Key> {
-        let (lattice, offsets) = (&self.lattice, stencil(self.lattice.dim()));
-        let (mut parents, mut pending) = (FxHashSet::default(), Vec::from_iter(keys));
-        while let Some(key) = pending.pop() {
-            // A parent's neighbours must be boxes, or its children would touch a leaf two levels up.
-            if self.kind(key) != Kind::Parent && parents.insert(key) && key.depth > lattice.root_depth {
-                let neighbours = offsets.iter().filter_map(|&offset| lattice.neighbour(key, offset));
-                pending.extend(neighbours.map(Key::parent));
+        let all = lattice.count_in(Key::TOP, depth) as usize;
+        let inner = (lattice.roots.iter().product::<u64>() as usize) << (lattice.dim() as u32 * level);
+        let mut counts = vec![[0; 2]; depth as usize];
+        counts.push([all - inner, inner]);
+        let partition = Partition::evenly(all, weights);
+        let own = partition.range(comm.rank());
+        let describe = |key: Key, first: usize| {
+            let leaves = lattice.count_in(key, depth) as u32;
+            match depth - key.depth {
+                0 => Outline::Leaf,
+                1 => Outline::Closed { leaves, parents: 0 },
+                _ if first < own.end && own.start < first + leaves as usize => Outline::Open,
+                _ => Outline::Closed { leaves, parents: lattice.held_children(key) },
             }
-        }
-        parents
-    }
-
-    fn grow(&self, splits: impl Fn(Key, Option<usize>) -> bool) -> Self {
-        let tree = Self { lattice: self.lattice.clone(), families: Vec::new(), counts: Vec::new() };
-        let (mut growth, top) = (Growth { tree, coarser: self, splits, leaves: 0 }, (Key::TOP, Some(self.top())));
-        if growth.is_parent(top) {
-            growth.tree.families.push(Family::default());
-            growth.add_family(0, top);
-        } else {
-            growth.add_leaf(Key::TOP);
-        }
-        growth.tree.families.shrink_to_fit();
-        growth.tree
-    }
-}
-
-impl<'a, F: Fn(Key, Option<usize>) -> bool> Growth<'a, F> {
-    fn is_parent(&self, (key, before): (Key, Option<Node>)) -> bool {
-        match before {
-            Some(Node::Parent(_)) => true,
-            Some(Node::Leaf(number)) => (self.splits)(key, Some(number)),
-            None => (self.splits)(key, None),
-        }
-    }
-
-    fn add_leaf(&mut self, key: Key) {
-        let Tree { lattice, counts, .. } = &mut self.tree;
-        counts.resize(counts.len().max(key.depth as usize + 1), [0; 2]);
-        counts[key.depth as usize][usize::from(lattice.is_inner(key))] += 1;
-        self.leaves += 1;
-    }
-
-    fn add_family(&mut self, place: usize, (key, before): (Key, Option<Node<'a>>)) {
-        let (coarser, first_family) = (self.coarser, self.tree.families.len());
-        let child = |number: u32| match before {
-            Some(Node::Parent(family)) => (key.morton_child(number), coarser.child(family, number)),
-            _ => (key.morton_child(number), None),
         };
-        let (first_leaf, present) = (self.leaves, coarser.lattice.held_children(key));
-        let parents: u8 = numbers_in(present).map(|number| u8::from(self.is_parent(child(number))) << number).sum();
-        self.tree.families.resize(first_family + parents.count_ones() as usize, Family::default());
-        let mut next = first_family;
-        for number in numbers_in(present) {
-            if parents >> number & 1 == 1 {
-                self.add_family(next, child(number));
-                next += 1;
-            } else {
-                self.add_leaf(key.morton_child(number));
-            }
+        Self { own: own.clone(), ..Self::assemble(lattice, counts, describe) }.dealt(comm, partition)
+    }
+
+    /// The coarsest balanced tree that refines this whole one and in which `keys` have children.
+    pub fn split(&self, keys: impl IntoIterator<Item = Key>) -> Self {
+        self.grown(&self.splits(&Comm::single(), keys))
+    }
+
+    /// Collective. The same for all ranks' keys, with its cost shared in proportion to `weights`.
+    pub fn split_on(&self, machine: &Machine, keys: &[Key], weights: &[f64]) -> Self {
+        let (comm, first) = (&machine.comm, self.lattice.root_depth);
+        // A level at a time, or the owner of a coarse leaf would have to hold all that grows in it.
+        let splits_at = |tree: &Self, depth: u32| {
+            let mut boxes = Vec::from_iter(keys.iter().filter(|key| key.depth >= depth).map(|key| key.ancestor(depth)));
+            boxes.dedup();
+            tree.splits(comm, boxes)
+        };
+        let last = comm.max(keys.iter().map(|key| key.depth).fold(first, u32::max).into()) as u32;
+        let mut tree = self.refined_evenly(comm, &splits_at(self, first), weights);
+        for depth in first + 1..=last {
+            tree = tree.refined_evenly(comm, &splits_at(&tree, depth), weights);
         }
-        self.tree.families[place] =
-            Family { first_leaf, end_leaf: self.leaves, first_family: first_family as u32, present, parents };
+        tree.shared_by_cost(machine, weights)
+    }
+
+    /// Collective. The finer tree, with its cost shared in proportion to `weights`.
+    pub fn refined(&self, machine: &Machine, splits: &Splits, weights: &[f64]) -> Self {
+        self.refined_evenly(&machine.comm, splits, weights).shared_by_cost(machine, weights)
+    }
+
+    /// Collective. The finer tree, with each leaf on the rank of the one that it lies in.
+    pub fn refined_in_place(&self, comm: &Comm, splits: &Splits) -> Self {
+        let grown = self.grown(splits);
+        let partition = Partition::of_counts(comm, grown.own.len());
+        grown.dealt(comm, partition)
+    }
+
+    fn refined_evenly(&self, comm: &Comm, splits: &Splits, weights: &[f64]) -> Self {
+        self.grown(splits).dealt(comm, Partition::evenly(splits.leaf_count(), weights))
+    }
+
+    /// A leaf's cost depends on its neighbours, so the tree must have been dealt out once before.
+    fn shared_by_cost(self, machine: &Machine, weights: &[f64]) -> Self {
+        match Partition::new(machine, &self, weights) {
+            same if same == self.partition => self,
+            better => self.dealt(&machine.comm, better),
+        }
+    }
+
+    /// With the own leaves split. Among several ranks it lacks the others' splits, and is fit only to be dealt out.
+    fn grown(&self, splits: &Splits) -> Self {
+        // What each box on the way down from the top is in this tree.
+        let mut path: Vec<Option<Node>> = Vec::new();
+        let describe = |key: Key, _| {
+            path.truncate(key.depth as usize);
+            let before = match path.last() {
+                None => Some(self.top()),
+                Some(Some(Node::Parent(family))) => self.child(family, key.morton_digit(0)),
+                Some(_) => None,
+            };
+            path.push(before);
+            match before {
+                Some(Node::Parent(family)) if family.is_folded() => family.closed(),
+                Some(Node::Parent(_)) => Outline::Open,
+                _ if splits.parents.contains(&key) => Outline::Open,
+                _ => Outline::Leaf,
+            }
+        };
+        let (grown, Range { start, end }) =
+            (Self::assemble(&self.lattice, splits.counts.clone(), describe), self.own());
+        Self { own: start..end + grown.leaf_count() - self.leaf_count(), ..grown }
     }
 }

@@ -13,7 +13,7 @@ pub use array::{Array, pieces, width};
 pub use quantity::{Quantity, column_names};
 pub use read::{ResultFile, StoredTargets, StoredTree};
 pub use resample::resample;
-pub use stream::{store_pattern, store_targets, store_volume};
+pub use stream::{store_pattern, store_targets, store_tree, store_volume};
 pub use write::{Hdf5Output, ResultWriter};
 
 /// The group that holds a scattering problem's far-field pattern.

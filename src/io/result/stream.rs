@@ -4,6 +4,7 @@
 use super::queue::Queue;
 use super::{Array, FAR_FIELD, PIECE, ResultWriter, pieces, width};
 use crate::Result;
+use crate::adapt::Leaves;
 use crate::comm::Comm;
 use crate::io::computed::Computed;
 use crate::io::data::TargetSet;
@@ -13,6 +14,24 @@ use crate::progress::Progress;
 use crate::region::Point;
 use std::ops::Range;
 use std::time::Instant;
+
+/// Writes `/tree`, with the nodes' coordinates if `with_points`.
+pub fn store_tree(
+    comm: &Comm,
+    writer: Option<&ResultWriter>,
+    leaves: &Leaves,
+    (dim, order): (usize, usize),
+    with_points: bool,
+) -> Result<()> {
+    let count = leaves.count();
+    let written = leaves.stream(comm, |all| writer.map(|writer| writer.tree(all, count, dim, order)));
+    comm.agree(written.flatten().unwrap_or(Ok(())))?;
+    if with_points {
+        let written = leaves.stream(comm, |all| writer.map(|writer| writer.node_points(all, count, dim, order)));
+        comm.agree(written.flatten().unwrap_or(Ok(())))?;
+    }
+    Ok(())
+}
 
 /// Writes `/fields`, with the source if `with_source`.
 pub fn store_volume(

@@ -1,7 +1,7 @@
 //! Writing a result file, on one rank.
 
 use super::{Array, FORMAT_VERSION, PIECE, cause, pieces, width};
-use crate::adapt::Leaves;
+use crate::adapt::Leaf;
 use crate::curved::BoundaryArray;
 use crate::io::data::{CubeHeader, TargetSet};
 use crate::io::staged::Staged;
@@ -60,17 +60,16 @@ impl ResultWriter {
         self.0.staged.path()
     }
 
-    /// Writes `/tree`.
-    pub fn tree(&self, leaves: &Leaves, dim: usize, order: usize) -> Result<()> {
+    /// Writes `/tree`, which has `count` leaves.
+    pub fn tree(&self, mut leaves: impl Iterator<Item = Leaf>, count: usize, dim: usize, order: usize) -> Result<()> {
         self.0.write(|file| {
             let tree = file.create_group("tree")?;
-            let corners = |name: &str| tree.new_dataset::<f64>().shape([leaves.count(), dim]).create(name);
-            let numbers = |name: &str| tree.new_dataset::<i32>().shape([leaves.count()]).create(name);
+            let corners = |name: &str| tree.new_dataset::<f64>().shape([count, dim]).create(name);
+            let numbers = |name: &str| tree.new_dataset::<i32>().shape([count]).create(name);
             let (lower, upper, level, rank) =
                 (corners("lower")?, corners("upper")?, numbers("level")?, numbers("rank")?);
-            let mut rest = leaves.iter();
-            for piece in pieces(0..leaves.count(), LEAVES_AT_ONCE) {
-                let some = Vec::from_iter(rest.by_ref().take(piece.len()));
+            for piece in pieces(0..count, LEAVES_AT_ONCE) {
+                let some = Vec::from_iter(leaves.by_ref().take(piece.len()));
                 let rows = |corner: fn(&Region) -> &[f64; 3]| {
                     Array2::from_shape_fn((some.len(), dim), |(leaf, axis)| corner(&some[leaf].region)[axis])
                 };
@@ -86,12 +85,18 @@ impl ResultWriter {
     }
 
     /// Writes the coordinates of every node, as `/tree/points`.
-    pub fn node_points(&self, leaves: &Leaves, dim: usize, order: usize) -> Result<()> {
+    pub fn node_points(
+        &self,
+        mut leaves: impl Iterator<Item = Leaf>,
+        count: usize,
+        dim: usize,
+        order: usize,
+    ) -> Result<()> {
         let axes = [vec![order; dim], vec![dim]].concat();
-        let array = self.array("tree/points", &[leaves.count()], FieldShape { axes, complex: false })?;
-        let (nodes, mut rest) = (GaussRule::new(order).nodes, leaves.iter());
-        pieces(0..leaves.count(), PIECE / array.width()).try_for_each(|piece| {
-            let points = rest.by_ref().take(piece.len()).flat_map(|l| tensor_points(l.region, &nodes));
+        let array = self.array("tree/points", &[count], FieldShape { axes, complex: false })?;
+        let nodes = GaussRule::new(order).nodes;
+        pieces(0..count, PIECE / array.width()).try_for_each(|piece| {
+            let points = leaves.by_ref().take(piece.len()).flat_map(|l| tensor_points(l.region, &nodes));
             self.fill(&array, piece.start, &points.collect::<Vec<_>>())
         })
     }

@@ -4,6 +4,8 @@
 //! formats stay readable.
 
 use super::{Convergence, Head, Inputs, Mesh, first_format};
+use crate::comm::Comm;
+use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -42,25 +44,41 @@ impl Fingerprint {
     }
 }
 
-/// What the head of every format holds: the parents, the tables' accuracy, the passes, each
+/// What the head of every format holds after the parents: the tables' accuracy, the passes, each
 /// incident field's convergence, and the field that was being solved for.
-type Common = (Vec<(u32, [u64; 3])>, [f64; 2], usize, Vec<(f64, Vec<f64>, f64, f64)>, usize);
+type Common = ([f64; 2], usize, Vec<(f64, Vec<f64>, f64, f64)>, usize);
 
 /// What follows from format 2 on: the order, the roots and the margins. From format 3 on, the preconditioner comes last.
 pub type Geometry = (usize, [u64; 3], [[u64; 2]; 3]);
 
-pub fn encode_head(Head { mesh, table_accuracy, passes, waves, preconditioner }: &Head, wave: usize) -> Vec<u8> {
+/// Collective. This rank's part of the head's note. The list of parents comes first, as its length and then its items,
+/// so each rank encodes its own.
+pub fn encode_head(
+    comm: &Comm,
+    Head { mesh, table_accuracy, passes, waves, preconditioner }: &Head,
+    wave: usize,
+) -> Vec<u8> {
+    fn append(note: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
+        postcard::to_extend(value, note).expect("the head is plain data")
+    }
+    let count = comm.range_of(mesh.parents.len()).1;
+    let note = if comm.rank() == 0 { append(Vec::new(), &count) } else { Vec::new() };
+    let note = mesh.parents.iter().fold(note, append);
+    if comm.rank() + 1 < comm.size() {
+        return note;
+    }
     let waves =
         waves.iter().map(|wave| (wave.residual, wave.history.clone(), wave.amplification, wave.field_over_born));
-    let common: Common = (mesh.parents.clone(), *table_accuracy, *passes, waves.collect(), wave);
+    let common: Common = (*table_accuracy, *passes, waves.collect(), wave);
     let geometry: Geometry = (mesh.order, mesh.roots, mesh.margins);
-    postcard::to_allocvec(&(common, geometry, preconditioner)).expect("the head is plain data")
+    append(note, &(common, geometry, preconditioner))
 }
 
 /// The head, and the incident field that was being solved for. `fits` says whether the file's vectors
 /// have a given length.
 pub fn decode_head(format: u32, note: &[u8], task: &Inputs, fits: &dyn Fn(usize) -> bool) -> Option<(Head, usize)> {
-    let ((parents, table_accuracy, passes, waves, wave), rest): (Common, _) = postcard::take_from_bytes(note).ok()?;
+    let (parents, rest): (Vec<_>, _) = postcard::take_from_bytes(note).ok()?;
+    let ((table_accuracy, passes, waves, wave), rest): (Common, _) = postcard::take_from_bytes(rest).ok()?;
     let ((order, roots, margins), preconditioner) = match format {
         1 => (first_format::geometry(task, &parents, fits)?, None),
         2 => (postcard::from_bytes(rest).ok()?, None),

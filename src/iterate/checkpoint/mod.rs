@@ -27,7 +27,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Instant;
 
-/// The part of the state that is the same on every rank.
+/// The part of the state that is the same on every rank, but for the mesh's parents.
 #[derive(Default)]
 pub struct Head {
     pub mesh: Mesh,
@@ -189,7 +189,10 @@ impl Checkpoint {
         };
         for (index, column) in cycle.columns.iter().enumerate().skip(first) {
             let vector = comm.agree(basis.vector(index))?;
-            self.agree(comm, journal::write(comm, self.file.as_ref(), cast_slice(column), &vector))?;
+            self.agree(
+                comm,
+                journal::write(comm, self.file.as_ref(), from_first_rank(comm, cast_slice(column)), &vector),
+            )?;
         }
         self.agree(comm, self.file.as_ref().map_or(Ok(()), File::sync_data))?;
         self.saved = Some(cycle.columns.len());
@@ -200,8 +203,8 @@ impl Checkpoint {
         let staged = comm.agree((comm.rank() == 0).then(|| Staged::beside(&self.path)).transpose())?;
         let file = self
             .agree(comm, staged.as_ref().map(|staged| File::options().append(true).open(staged.path())).transpose())?;
-        let (label, head) = (self.fingerprint.label(), format::encode_head(&state.head, wave));
-        let notes = [(&label[..], &[][..]), (&head, &[])];
+        let (label, head) = (self.fingerprint.label(), format::encode_head(comm, &state.head, wave));
+        let notes = [(from_first_rank(comm, &label), &[][..]), (&head, &[])];
         for (note, vector) in notes.into_iter().chain(state.fields.iter().map(|field| (&[][..], &field[..]))) {
             self.agree(comm, journal::write(comm, file.as_ref(), note, vector))?;
         }
@@ -221,4 +224,9 @@ impl Checkpoint {
     fn unusable(&self, cause: &str) -> Error {
         Error::Refused(format!("{} {cause}; run without --resume to start afresh", self.path.display()))
     }
+}
+
+/// This rank's part of a note that all ranks have.
+fn from_first_rank<'a>(comm: &Comm, note: &'a [u8]) -> &'a [u8] {
+    if comm.rank() == 0 { note } else { &[] }
 }

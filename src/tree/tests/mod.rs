@@ -1,11 +1,13 @@
 //! Seeded property tests of the tree and the partition.
 
+mod ranks;
+
 use super::*;
 use crate::boundary::{Boundary, End};
 use crate::comm::Comm;
 use crate::comm::tests::on_ranks;
-use crate::machine::Machine;
 use crate::region::Region;
+use std::collections::BTreeSet;
 
 /// Free in half of all cases, and else with any ends.
 pub fn random_boundary(random: &mut fastrand::Rng, dim: usize) -> Boundary {
@@ -31,6 +33,30 @@ pub fn random_tree(random: &mut fastrand::Rng) -> Tree {
         focus = random.choice(focus.children(dim).collect::<Vec<_>>()).unwrap();
     }
     tree
+}
+
+/// Sometimes with a margin, and always with a few more leaves split anywhere.
+pub fn rougher_tree(random: &mut fastrand::Rng) -> Tree {
+    let mut tree = random_tree(random);
+    if random.u8(..3) == 0 {
+        let (dim, ends) = (tree.lattice.dim(), tree.lattice.boundary.0);
+        let margins = std::array::from_fn(|axis| {
+            [0, 1].map(|end| if axis < dim && ends[axis].0[end] == End::Free { random.u64(..2) } else { 0 })
+        });
+        tree = Tree::uniform(tree.lattice.with_margins(margins), 0);
+    }
+    for _ in 0..random.usize(..5) {
+        tree = tree.split([tree.leaf(random.usize(..tree.leaf_count()))]);
+    }
+    tree
+}
+
+/// What each rank holds of a whole tree, and no more: it is dealt out from one rank.
+pub fn views(whole: &Tree, partition: &Partition) -> Vec<Tree> {
+    on_ranks(partition.ranks(), |comm| {
+        let own = if comm.rank() == 0 { whole.own() } else { 0..0 };
+        Tree { own, ..whole.split([]) }.dealt(&comm, partition.clone())
+    })
 }
 
 #[test]
@@ -113,7 +139,7 @@ fn the_shape_answers_as_the_list_of_its_leaves_would() {
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..40 {
         let tree = random_tree(&mut random);
-        let (leaves, parents) = (tree.all_leaves(), tree.parents());
+        let (leaves, parents) = (tree.all_leaves(), tree.own_parents());
         assert_eq!(tree.by_depth().iter().sum::<usize>(), leaves.len());
         assert_eq!(ancestors(&leaves).len(), parents.len());
         for (&key, kind) in
@@ -127,21 +153,31 @@ fn the_shape_answers_as_the_list_of_its_leaves_would() {
 }
 
 #[test]
-fn ranks_refine_partition_and_sum_as_one_would() {
-    for seed in 0..12 {
-        let tree = random_tree(&mut fastrand::Rng::with_seed(seed));
-        let (leaves, weights) = (tree.all_leaves(), [3.0, 0.0, 1.0, 2.0]);
-        let is_marked = |leaf: &Key| tree.range(*leaf).start.is_multiple_of(7);
-        let whole = Partition::new(&Machine::for_tests(Comm::single()), &tree, &weights);
-        on_ranks(4, |comm| {
-            assert_eq!(Partition::new(&Machine::for_tests(comm.clone()), &tree, &weights), whole);
-            let own = &leaves[whole.range(comm.rank())];
-            let mut numbers = comm.all_gather(&tree.to_split_with(own.iter().copied().filter(is_marked).collect()));
-            numbers.sort_unstable();
-            assert!(tree.split_numbered(&numbers) == tree.split(leaves.iter().copied().filter(is_marked)));
-            let sums = sums_over_ancestors(&comm, own, own.iter().map(|_| 1.0));
-            assert_eq!(sums.len(), ancestors(own).len());
-            assert!(sums.into_iter().all(|(key, count)| count == tree.range(key).len() as f64));
-        });
+fn a_split_adds_only_the_parents_that_the_balance_needs() {
+    let mut random = fastrand::Rng::with_seed(8);
+    for _ in 0..60 {
+        let tree = rougher_tree(&mut random);
+        let (lattice, key) = (&tree.lattice, random_descendant(&mut random, &tree, 3));
+        let (mut parents, mut pending) = (BTreeSet::from_iter(tree.own_parents()), vec![key]);
+        while let Some(key) = pending.pop() {
+            if parents.insert(key) && key.depth > lattice.root_depth {
+                let neighbours = stencil(lattice.dim()).into_iter().filter_map(|offset| lattice.neighbour(key, offset));
+                pending.extend(neighbours.map(Key::parent));
+            }
+        }
+        let finer = tree.split([key]);
+        assert_eq!(finer.own_parents(), Vec::from_iter(parents));
+        let mut counts = vec![[0; 2]; finer.all_leaves().iter().map(|leaf| leaf.depth as usize).max().unwrap() + 1];
+        finer
+            .all_leaves()
+            .iter()
+            .for_each(|&leaf| counts[leaf.depth as usize][usize::from(lattice.is_inner(leaf))] += 1);
+        assert_eq!(finer.counts, counts);
     }
+}
+
+/// A leaf, or a box up to so many levels below one.
+fn random_descendant(random: &mut fastrand::Rng, tree: &Tree, levels: usize) -> Key {
+    let (leaf, dim) = (tree.leaf(random.usize(..tree.leaf_count())), tree.lattice.dim());
+    (0..random.usize(..=levels)).fold(leaf, |key, _| key.child(dim, random.u64(..1 << dim)))
 }
