@@ -20,7 +20,8 @@ impl Builder<'_> {
         let (dim, offsets) = (tree.lattice.dim(), stencil(tree.lattice.dim()));
         let targets = &boxes.targets.keys[..boxes.near_targets(dim)];
         let is_leaf = |key: Key| tree.kind(key) == Kind::Leaf;
-        let virtual_target = |key| if tree.kind(key) == Kind::Absent { boxes.targets.of(key) } else { NONE };
+        let virtuals = boxes.leaves.len() as u32..targets.len() as u32;
+        let virtual_target = |key| Some(boxes.targets.of(key)).filter(|slot| virtuals.contains(slot)).unwrap_or(NONE);
         let slot = |key: Key| match images.of(key) {
             NONE => boxes.moments.of(key.unmirrored().0),
             image => boxes.moments.len() as u32 + image,
