@@ -18,11 +18,8 @@ const COMPILER_BYTES: f64 = 150e6;
 /// The program's first launches, and HDF5's buffers.
 const RUNNING_BYTES: f64 = 20e6;
 
-/// The tree's shape, twice over while it is refined, which every rank holds.
-const SHAPE_BYTES_PER_LEAF: f64 = 12.0;
-
-/// Keys, maps and the source's records of a rank's own leaves.
-const LIST_BYTES_PER_LEAF: f64 = 500.0;
+/// The shape, keys, maps and the source's records of a rank's own leaves.
+const LIST_BYTES_PER_LEAF: f64 = 512.0;
 
 /// Their error estimates, which come after the plan.
 const ESTIMATE_BYTES_PER_LEAF: usize = 150;
@@ -177,10 +174,6 @@ pub fn check_leaves(solver: &Solver, discretization: &Discretization, leaves: f6
     };
     let share = leaves * weights[machine.comm.rank()] / weights.iter().sum::<f64>();
     let new = leaves - discretization.tree.leaf_count() as f64;
-    let need = Need::new(
-        solver,
-        [SHAPE_BYTES_PER_LEAF * new, 0.0],
-        [(own[0] + LIST_BYTES_PER_LEAF * new / leaves) * share, own[1] * share],
-    );
+    let need = Need::new(solver, [0.0; 2], [(own[0] + LIST_BYTES_PER_LEAF * new / leaves) * share, own[1] * share]);
     check(solver, &machine.comm.all_gather_value(&need), leaves, &Extra::default())
 }

@@ -61,29 +61,49 @@ impl Driver for Running<'_> {
     }
 
     fn watch(&mut self, cycle: &Cycle, basis: &dyn Basis, iteration: usize, is_last: bool) -> Result<()> {
-        let Solve { goal: Goal { label, .. }, index, state, checkpoint } = &mut self.solve;
+        let Solve { goal: Goal { label, limits, .. }, index, state, checkpoint } = &mut self.solve;
         self.progress.set(0, &format!("{label}iteration {iteration}, residual {:.1e}", cycle.residual()));
         log::debug!("{label}iteration {iteration}, residual {:.3e}", cycle.residual());
         let Some(checkpoint) = checkpoint else { return Ok(()) };
-        checkpoint.attend(&self.machine.comm, state, (*index, cycle, basis), is_last)
+        checkpoint.attend(
+            &self.machine.comm,
+            state,
+            (*index, cycle, basis),
+            is_last && iteration >= limits.max_iterations,
+        )
     }
 }
 
 impl Solve<'_> {
     /// Improves the field until its true residual is small enough. The operator is left with that field's application.
-    pub fn run(mut self, solver: &mut Solver, mut equation: Equation, record: &mut Record) -> Result<()> {
+    pub fn run(self, solver: &mut Solver, equation: Equation, record: &mut Record) -> Result<()> {
+        self.attempt(solver, equation, record, None).map(drop)
+    }
+
+    /// The same, and says whether it is done. With a `patience` it is not if it stalls, or needs more iterations than that.
+    pub fn attempt(
+        mut self,
+        solver: &mut Solver,
+        mut equation: Equation,
+        record: &mut Record,
+        patience: Option<usize>,
+    ) -> Result<bool> {
+        let (done, most) = (self.state.head.waves[self.index].history.len(), self.goal.limits.max_iterations);
+        let last = patience.map_or(most, |patience| most.min(done + patience));
         let (started, machine, tolerance) = (Instant::now(), &solver.machine, solver.settings.tolerance);
         self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.defer_signals(true));
         let gmres = Gmres {
             machine,
             tolerance: if self.goal.reduction > 0.0 { f64::INFINITY } else { tolerance },
             restart: record.restart,
-            max_iterations: self.goal.limits.max_iterations,
+            max_iterations: last,
         };
         let mut running =
             Running { solve: self, machine, tolerance, first_residual: None, progress: Progress::start("GMRES", None) };
         let outcome = gmres.solve(&mut equation, &mut running).and_then(|outcome| match outcome {
-            Outcome::Converged => Ok(()),
+            Outcome::Converged => Ok(true),
+            Outcome::Stalled if patience.is_some() => Ok(false),
+            Outcome::OutOfIterations if last < most => Ok(false),
             Outcome::Stalled => Err(running.no_convergence("has stalled", record.restart)),
             Outcome::OutOfIterations => Err(running.no_convergence("has not converged", record.restart)),
             Outcome::NotFinite => Err(Error::Refused(format!(

@@ -3,7 +3,9 @@
 use super::Space;
 use crate::Result;
 use crate::engine::{Basis, DeviceBasis, Factors, Induction};
+use crate::fmm::keeps_pools_on_device;
 use crate::krylov::{HostBasis, System, Vector};
+use crate::machine::Machine;
 use crate::math::real::Precision;
 use crate::operator::Operator;
 use num_complex::Complex64;
@@ -36,6 +38,11 @@ pub struct Equation<'a> {
 }
 
 impl<'a> Equation<'a> {
+    /// Whether this rank's vectors are its device's, unless there is a preconditioner.
+    pub fn stays_on_device(machine: &Machine, precision: Precision) -> bool {
+        keeps_pools_on_device(machine) && precision == Precision::Double
+    }
+
     /// `factors` say the same as `apply` does of a field.
     pub fn new(operator: &'a mut Operator, space: &'a Space, apply: Apply<'a>, factors: Factors) -> Result<Self> {
         let (machine, Operator { program, executor, source, field, .. }) = (operator.machine(), &*operator);
@@ -48,7 +55,7 @@ impl<'a> Equation<'a> {
             analysis: &source.analysis,
             factors,
         };
-        let vectors = match executor.is_resident() && program.scheme.precision == Precision::Double {
+        let vectors = match Self::stays_on_device(machine, program.scheme.precision) {
             true => executor.device.basis(&induction, &machine.pool).map(Vectors::Device),
             false => Ok(Vectors::Host(HostBasis::new(machine))),
         };

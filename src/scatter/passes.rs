@@ -12,7 +12,7 @@ use crate::adapt::{
 };
 use crate::engine::Factors;
 use crate::estimate::Solved;
-use crate::iterate::{Checkpoint, Equation, Goal, Inputs, Limits, Mesh, Solve, State};
+use crate::iterate::{Checkpoint, Equation, Goal, Grid, Inputs, Limits, Mesh, Solve, State};
 use crate::krylov::Convergence;
 use crate::machine::Machine;
 use crate::operator::Operator;
@@ -20,6 +20,9 @@ use crate::problem::Settings;
 
 /// A preconditioner may take this share of the Krylov vectors' memory.
 const PRECONDITIONER_SHARE: f64 = 0.75;
+
+/// A GPU takes about as long for so many iterations as its host does to factor a preconditioner.
+const DEVICE_PATIENCE: usize = 100;
 
 struct Passes<'a> {
     task: Task<'a>,
@@ -30,6 +33,8 @@ struct Passes<'a> {
     state: State,
     /// The incident field at which a checkpoint was written, until its vectors have been read.
     resumed: Option<usize>,
+    /// The preconditioner for a GPU that does not converge soon without one.
+    spare: Option<Grid>,
     /// The preconditioner's, once they are factored.
     elements: Option<Elements>,
     /// Those of the last pass.
@@ -83,10 +88,18 @@ impl<'a> Passes<'a> {
             resolver,
             state,
             resumed: None,
+            spare: None,
             elements: None,
             scatterer: None,
             judgements: Vec::new(),
         }
+    }
+
+    /// Collective. One that pays, and fits.
+    fn choose_preconditioner(&self, machine: &Machine, discretization: &Discretization) -> Option<Grid> {
+        let (tree, room) = (&discretization.tree, self.task.scattering.limits.room(discretization));
+        let fits = |&grid: &_| preconditioner::bytes(&tree.lattice, grid) as f64 <= PRECONDITIONER_SHARE * room;
+        preconditioner::choose(machine, &self.task, tree, discretization.order()).filter(fits)
     }
 
     /// The preconditioner takes its memory from the Krylov vectors', as far as it may.
@@ -120,14 +133,14 @@ impl<'a> Passes<'a> {
         Ok(scatterer)
     }
 
-    /// s = Ks + K incident, for one incident field.
+    /// s = Ks + K incident, for one incident field. False if it gives up for the spare preconditioner.
     fn solve_wave(
         &mut self,
         solver: &mut Solver,
         index: usize,
         (scatterer, inverse): (&Scatterer, Option<&Preconditioner>),
         operator: &mut Operator,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (task, incident) = (&self.task, &*self.task.scattering.incident[index]);
         let apply = |operator: &mut Operator, scattered: Option<&[_]>, is_driven: bool| {
             scatterer.apply(operator, Wave { incident: is_driven.then_some(incident), scattered })
@@ -147,7 +160,8 @@ impl<'a> Passes<'a> {
             reduction: 0.0,
         };
         let (state, checkpoint) = (&mut self.state, self.checkpoint.as_deref_mut());
-        Solve { goal, index, state, checkpoint }.run(solver, equation, &mut self.record.gmres)
+        let patience = self.spare.map(|_| DEVICE_PATIENCE);
+        Solve { goal, index, state, checkpoint }.attempt(solver, equation, &mut self.record.gmres, patience)
     }
 }
 
@@ -156,20 +170,22 @@ impl Adaptive for Passes<'_> {
         let Task { problem, settings, contrast, targets, .. } = self.task;
         let inputs = Inputs { problem, settings, contrast, targets };
         let read = |checkpoint: &&mut Checkpoint| checkpoint.read_head(&solver.machine.comm, &inputs);
+        let on_device = solver.machine.comm.any(Equation::stays_on_device(&solver.machine, settings.precision));
         let Some((head, wave)) = self.checkpoint.as_ref().map_or(Ok(None), read)? else {
             self.resolver.resolve_first(solver, discretization, Subject::everywhere(self.task.contrast))?;
             self.resolver.guess_leaf_accuracy(solver, discretization);
             self.resolver.estimate.forget_moments();
             resolve_wavelength(solver, discretization, &self.task)?;
-            let (tree, room) = (&discretization.tree, self.task.scattering.limits.room(discretization));
-            let fits = |&grid: &_| preconditioner::bytes(&tree.lattice, grid) as f64 <= PRECONDITIONER_SHARE * room;
-            self.state.head.preconditioner =
-                preconditioner::choose(&solver.machine, &self.task, tree, discretization.order()).filter(fits);
+            let grid = self.choose_preconditioner(&solver.machine, discretization);
+            (self.spare, self.state.head.preconditioner) = if on_device { (grid, None) } else { (None, grid) };
             return Ok(());
         };
         head.mesh.restore(solver, discretization);
         discretization.set_accuracies(&[head.table_accuracy]);
         solver.passes = head.passes;
+        if on_device && head.preconditioner.is_none() {
+            self.spare = self.choose_preconditioner(&solver.machine, discretization);
+        }
         (self.state.head, self.resumed, self.record.gmres.resumed) = (head, Some(wave), true);
         Ok(())
     }
@@ -189,7 +205,13 @@ impl Adaptive for Passes<'_> {
         let solved = loop {
             let wave = self.judgements.len();
             let incident = &*task.scattering.incident[wave];
-            self.solve_wave(solver, wave, (&scatterer, inverse.as_ref()), &mut operator)?;
+            if !self.solve_wave(solver, wave, (&scatterer, inverse.as_ref()), &mut operator)? {
+                log::info!("GMRES converges slowly on the GPU, and goes on with a preconditioner on the host");
+                drop((operator, inverse));
+                (self.state.head.preconditioner, self.state.cycle) = (self.spare.take(), None);
+                self.scatterer = Some(scatterer);
+                return self.solve(solver, discretization);
+            }
             let (total, record) = (Wave::total(incident, &self.state.fields[wave]), &self.state.head.waves[wave]);
             let (solved, own, judgement) =
                 judge((solver, discretization), &task, (&scatterer, total), record, operator)?;

@@ -10,7 +10,7 @@ use crate::math::real::Precision;
 use crate::math::tensor::AxisMap;
 use crate::potential::solve;
 use crate::source::{Expression, Place, Source, magnitude};
-use crate::{Equation, Field, Machine, Problem, Region, Settings};
+use crate::{Complex64, Equation, Field, Limits, Machine, Point, Problem, Region, Scattered, Settings, WaveField};
 use opencl3::device::CL_DEVICE_TYPE_GPU;
 use std::sync::Arc;
 
@@ -107,8 +107,26 @@ impl Case {
     }
 }
 
+/// The medium traps waves, so that restarted GMRES alone would not converge within the limit.
+fn slow_scattering_goes_on_with_a_preconditioner() {
+    let problem = Problem::new(Equation::Helmholtz { wavenumber: [30.0, 0.0] }, Region::new([-0.5; 2], [0.5; 2]));
+    let settings = Settings { tolerance: 1e-4, ..Settings::default() };
+    let limits = Limits { restart: 5, max_iterations: 140, ..Limits::default() };
+    let [(on_host, expected), (on_gpu, found)] =
+        [Machine::for_tests(Comm::single()), posing_as_gpu(Comm::single(), u64::MAX)].map(|machine| {
+            let contrast = |[x, y, _]: Point| 2.0 * (-(7.0 * (x * x + y * y)).powi(3)).exp();
+            let wave = |[x, _, _]: Point| Complex64::cis(30.0 * x);
+            let mut scattered = Scattered::solve(&machine, &problem, &settings, &limits, contrast, [wave]).unwrap();
+            (scattered.iterations()[0], scattered.at_points(WaveField::Total, &[[0.3, 0.1, 0.0]]).unwrap()[0])
+        });
+    assert!(
+        on_host < 20 && on_gpu > 100 && (found - expected).norm() < 1e-3,
+        "{on_host}: {expected}, {on_gpu}: {found}"
+    );
+}
+
 #[test]
-fn a_gpu_samples_estimates_and_interpolates_as_the_host_does() {
+fn a_gpu_gives_the_hosts_answers_from_its_own_memory() {
     in_own_process(&[("VOLX_MATRIX_KERNEL", "vector")], || {
         every_function_has_the_hosts_values();
         let (both, waves) = ([Field::Potential, Field::Gradient], Equation::Helmholtz { wavenumber: [6.0, 0.0] });
@@ -137,6 +155,7 @@ fn a_gpu_samples_estimates_and_interpolates_as_the_host_does() {
         assert!(sampled > 0 && sampled < leaves, "{sampled} of {leaves}");
         (case.settings.precision, case.settings.min_level, case.problem.scale) = (Precision::Single, 5, 1e30);
         assert!(case.check(2, 1 << 17, 1e-5)[0] > 0);
+        slow_scattering_goes_on_with_a_preconditioner();
     });
 }
 

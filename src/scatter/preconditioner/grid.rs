@@ -1,11 +1,9 @@
 //! The preconditioner's elements: the boxes of one level, in a ring that absorbs. This chooses them.
 
 use super::dissection::Part;
-use crate::fmm::keeps_pools_on_device;
 use crate::iterate::{Grid, Space};
 use crate::machine::Machine;
 use crate::math::legendre::GaussRule;
-use crate::math::real::Precision;
 use crate::scatter::Task;
 use crate::scatter::medium::{at_nodes, projected};
 use crate::source::Irregularity;
@@ -62,9 +60,8 @@ pub fn sample(machine: &Machine, task: &Task, lattice: &Lattice, level: u32, rul
 
 /// Collective. A grid for the shortest wave, if that pays beside a first `tree` of this `order`.
 pub fn choose(machine: &Machine, task: &Task, tree: &Tree, order: usize) -> Option<Grid> {
-    // In 3D the factors' flops grow as the square of the unknowns. A GPU iterates faster than its host would factor.
-    let iterates_on_device = keeps_pools_on_device(machine) && task.settings.precision == Precision::Double;
-    if tree.lattice.dim() > 2 || machine.comm.any(iterates_on_device) {
+    // In 3D the factors' flops grow as the square of the unknowns.
+    if tree.lattice.dim() > 2 {
         return None;
     }
     let (lattice, rule, wavenumber) = (&tree.lattice, GaussRule::new(SURVEY_ORDER), task.wavenumber().norm());
