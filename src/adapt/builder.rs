@@ -8,7 +8,6 @@ use crate::fmm::{Program, Scheme};
 use crate::machine::Machine;
 use crate::operator::Operator;
 use crate::tables::Store;
-use crate::tree::Partition;
 
 pub struct Builder {
     pub store: Store,
@@ -43,10 +42,6 @@ impl Solver {
         self.builder.store.any_built = false;
     }
 
-    pub fn partition(&self, discretization: &Discretization) -> Partition {
-        discretization.tree.partition().clone()
-    }
-
     /// The program of each scheme, and every rank's need of memory, which fits.
     fn programs(&mut self, discretization: &Discretization, extra: &Extra) -> Result<(Vec<Program>, Vec<Need>)> {
         let (tree, before) = (&discretization.tree, self.builder.store.seconds);
@@ -62,9 +57,8 @@ impl Solver {
 
     /// The tree, and the memory that solving on it takes. Nothing large is allocated.
     pub fn forecast(&mut self, discretization: &Discretization, extra: &Extra) -> Result<Forecast> {
-        let partition = self.partition(discretization);
         let needs = self.programs(discretization, extra)?.1;
-        Ok(Forecast::new(Leaves::Inner(discretization.tree.clone(), partition), discretization.order(), &needs))
+        Ok(Forecast::new(Leaves::Inner(discretization.tree.clone()), discretization.order(), &needs))
     }
 
     /// The operator of each scheme, if they fit in the memory together with `extra`.

@@ -2,7 +2,7 @@
 
 use crate::comm::Comm;
 use crate::region::Region;
-use crate::tree::{Key, Partition, Tree};
+use crate::tree::{Key, Tree};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,14 +19,14 @@ pub struct Leaf {
 pub enum Leaves {
     Listed(Vec<Leaf>),
     /// Those of a tree that are not in its margin.
-    Inner(Arc<Tree>, Partition),
+    Inner(Arc<Tree>),
 }
 
 impl Leaves {
     pub fn count(&self) -> usize {
         match self {
             Self::Listed(leaves) => leaves.len(),
-            Self::Inner(tree, _) => tree.inner_count(),
+            Self::Inner(tree) => tree.inner_count(),
         }
     }
 
@@ -35,9 +35,7 @@ impl Leaves {
         let rank = comm.rank();
         match self {
             Self::Listed(leaves) => Box::new(leaves.iter().copied().filter(move |leaf| leaf.rank == rank)),
-            Self::Inner(tree, partition) => {
-                Box::new(inner(tree, rank, pieces(partition.range(rank)).flat_map(|piece| tree.leaves(piece))))
-            }
+            Self::Inner(tree) => Box::new(inner(tree, rank, pieces(tree.own()).flat_map(|piece| tree.leaves(piece)))),
         }
     }
 
@@ -45,7 +43,7 @@ impl Leaves {
     pub fn stream<T>(&self, comm: &Comm, read: impl FnOnce(&mut dyn Iterator<Item = Leaf>) -> T) -> Option<T> {
         let (tree, partition) = match self {
             Self::Listed(leaves) => return (comm.rank() == 0).then(|| read(&mut leaves.iter().copied())),
-            Self::Inner(tree, partition) => (tree, partition),
+            Self::Inner(tree) => (tree, tree.partition()),
         };
         if comm.rank() > 0 {
             for piece in pieces(partition.range(comm.rank())) {

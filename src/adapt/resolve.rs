@@ -104,13 +104,7 @@ impl Resolver {
             {
                 self.estimate.relax();
             }
-            self.estimate.update(
-                &solver.machine,
-                (&tree, &solver.partition(discretization)),
-                scheme,
-                source,
-                &self.demands,
-            )?;
+            self.estimate.update(&solver.machine, &tree, scheme, source, &self.demands)?;
             if guess {
                 self.estimate.guess_sizes(comm, &tree, &mut self.demands);
             }

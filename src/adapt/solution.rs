@@ -57,7 +57,7 @@ impl Solution {
 
     /// Every rank's leaves, in Morton order.
     pub fn leaves(&self) -> Leaves {
-        Leaves::Inner(self.discretization.tree.clone(), self.solved[0].operator.program.partition.clone())
+        Leaves::Inner(self.discretization.tree.clone())
     }
 
     /// This rank's range of `leaves`.

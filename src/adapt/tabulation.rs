@@ -104,9 +104,7 @@ impl Tabulation {
 
     /// Collective. The source's own tree, with the leaves split that do not resolve its values.
     pub fn finer_tree(&self, solver: &Solver, lattice: &Lattice) -> Leaves {
-        let tree = solver.tree_with(lattice, solver.settings.min_level, &self.parents);
-        let partition = tree.partition().clone();
-        Leaves::Inner(tree.into(), partition)
+        Leaves::Inner(solver.tree_with(lattice, solver.settings.min_level, &self.parents).into())
     }
 }
 

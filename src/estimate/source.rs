@@ -15,7 +15,6 @@ use crate::source::{Irregularity, Source};
 use crate::tree::{Key, Kind, Partition, Tree, sums_over_ancestors};
 use rayon::ThreadPool;
 use rayon::prelude::*;
-use std::ops::Range;
 use std::sync::Arc;
 
 /// A leaf is split when its estimated error passes this share of the tolerance.
@@ -55,15 +54,9 @@ pub struct SourceEstimate {
 }
 
 impl SourceEstimate {
-    /// Collective. For a source that each rank knows on its `own` leaves alone, with nothing left to search for.
-    pub fn on_leaves(
-        machine: &Machine,
-        tree: &Tree,
-        scheme: &Scheme,
-        own: Range<usize>,
-        source: &dyn Source,
-    ) -> Result<Self> {
-        let (mut leaves, sampler) = (unsampled(machine, tree, own), Sampler::for_scheme(source, scheme));
+    /// Collective. For a source that each rank knows on its own leaves alone, with nothing left to search for.
+    pub fn on_leaves(machine: &Machine, tree: &Tree, scheme: &Scheme, source: &dyn Source) -> Result<Self> {
+        let (mut leaves, sampler) = (unsampled(machine, tree), Sampler::for_scheme(source, scheme));
         sample(machine, tree, &sampler, &mut leaves, |leaf| (!leaf.is_sampled).then(Allowance::default))?;
         let threads = Some(machine.pool.clone());
         let mut estimate = Self { leaves, tree_leaves: tree.leaf_count(), threads, ..Self::default() };
@@ -75,7 +68,7 @@ impl SourceEstimate {
     pub fn update(
         &mut self,
         machine: &Machine,
-        (tree, partition): (&Tree, &Partition),
+        tree: &Tree,
         scheme: &Scheme,
         source: &dyn Source,
         demands: &[Demand],
@@ -89,12 +82,12 @@ impl SourceEstimate {
             [least(|own| own.unseen), least(|own| own.alias)]
         };
         let negligible = Vec::from_iter(sensitivities(tree, scheme.order, source, demands).iter().map(negligible_at));
-        let (comm, owner) = (&machine.comm, |_, key| partition.owner(tree.leaf_over(key)));
+        let (comm, owner) = (&machine.comm, |_, key| tree.partition().owner(tree.leaf_over(key)));
         self.threads = Some(machine.pool.clone());
         if std::mem::replace(&mut self.tree_leaves, tree.leaf_count()) != tree.leaf_count() {
             let mut known = deliver(comm, std::mem::take(&mut self.leaves), owner);
             known.retain(|leaf| tree.kind(leaf.key) == Kind::Leaf);
-            self.leaves = unsampled(machine, tree, partition.range(comm.rank()));
+            self.leaves = unsampled(machine, tree);
             self.replace(known);
         }
         let (sampler, integrates_smooth) = (Sampler::for_scheme(source, scheme), self.is_relaxed);
@@ -364,8 +357,8 @@ impl SourceEstimate {
     }
 }
 
-fn unsampled(machine: &Machine, tree: &Tree, own: Range<usize>) -> Vec<Held> {
-    machine.pool.install(|| tree.leaves_on_threads(own).into_par_iter().map(Held::unsampled).collect())
+fn unsampled(machine: &Machine, tree: &Tree) -> Vec<Held> {
+    machine.pool.install(|| tree.leaves_on_threads(tree.own()).into_par_iter().map(Held::unsampled).collect())
 }
 
 /// Collective. New leaves gather on a few ranks, so those that are `due` are dealt out for the sampling. This gives the

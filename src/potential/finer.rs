@@ -55,9 +55,10 @@ fn solve(solver: &mut Solver, discretization: &Discretization, coarse: &[Solved]
 }
 
 fn apply_restricted(operator: &mut Operator, coarse: &Operator) -> Result<()> {
-    let (program, moments) = (&coarse.program, &coarse.executor.host.view(Pool::Moments)[..]);
+    let (program, moments) = (&coarse.program, coarse.executor.stored(Pool::Moments));
     let keys = Vec::from_iter(operator.inner.iter().map(|&slot| operator.program.own_leaves()[slot]));
-    operator.apply_to_series(
+    operator.apply_to_source(
+        None,
         |_| (),
         |_, (), leaf, series| {
             let slot = program.tree.leaf_over(keys[leaf]) - program.boxes.leaves.start;

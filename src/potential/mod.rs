@@ -48,9 +48,8 @@ pub fn solve(
         ready: Vec::new(),
     };
     let mut for_targets = Vec::new();
-    let outcome = adapt(&mut potential, &mut solver, &mut discretization).and_then(|mut solved| {
+    let outcome = adapt(&mut potential, &mut solver, &mut discretization).and_then(|solved| {
         if solver.errors.crowded > 0 {
-            machine.comm.agree(solved.iter_mut().try_for_each(|solved| solved.operator.executor.download_kept()))?;
             for_targets = finer::for_targets(&mut solver, &discretization, &solved, targets)?;
         }
         Ok(solved)
@@ -108,12 +107,8 @@ pub fn forecast(
 /// are no fields until the next success.
 pub fn solve_again(solution: &mut Solution, source: &dyn Source) -> Result<f64> {
     let Solution { solver, discretization, resolver, solved, .. } = solution;
-    let own = match solved.first() {
-        Some(solved) => solved.operator.program.boxes.leaves.clone(),
-        None => solver.partition(discretization).range(solver.machine.comm.rank()),
-    };
     resolver.estimate =
-        SourceEstimate::on_leaves(&solver.machine, &discretization.tree, &discretization.schemes[0], own, source)?;
+        SourceEstimate::on_leaves(&solver.machine, &discretization.tree, &discretization.schemes[0], source)?;
     solver.keeps_tree = true;
     let ready = std::mem::take(solved).into_iter().map(|solved| solved.operator).collect();
     *solved = adapt(

@@ -52,8 +52,8 @@ pub fn judge(
     }
     let mut verdict = Verdict::of_fields(solver, std::slice::from_mut(&mut solved), task.targets);
 
-    let (induced, own) = (Induced(scatterer, wave), solved.operator.program.boxes.leaves.clone());
-    let estimate = SourceEstimate::on_leaves(&machine, tree, &discretization.schemes[0], own, &induced)?;
+    let induced = Induced(scatterer, wave);
+    let estimate = SourceEstimate::on_leaves(&machine, tree, &discretization.schemes[0], &induced)?;
     let excesses = estimate.excesses(tree, discretization.order(), &induced, &solved.demands);
     let leaves = || excesses.iter().copied();
     let (leaf, excess) = worst_leaf(&machine.comm, leaves());
