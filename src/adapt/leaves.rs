@@ -73,3 +73,26 @@ fn inner(Tree { lattice, .. }: &Tree, rank: usize, keys: impl Iterator<Item = Ke
     let leaf = move |key| Leaf { region: lattice.region(key), level: lattice.level(key), rank };
     keys.filter(|&key| lattice.is_inner(key)).map(leaf)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::comm::tests::on_ranks;
+    use crate::tree::Lattice;
+
+    #[test]
+    fn the_first_rank_reads_all_leaves_in_order_even_after_it_has_stopped_early() {
+        let square = Region::new([0.0; 2], [1.0; 2]);
+        let lattice = Lattice::new(square, false.into(), [1; 3]).with_margins([[1, 0], [0, 0], [0, 0]]);
+        let mut keys = Tree::uniform(lattice.clone(), 8).all_leaves();
+        keys.retain(|&key| lattice.is_inner(key));
+        on_ranks(4, |comm| {
+            let tree = Tree::uniform_on(&comm, &lattice, 8, &[3.0, 0.0, 1.0, 1.0]);
+            let partition = tree.partition().clone();
+            let leaves = Leaves::Inner(tree.into(), partition);
+            leaves.stream(&comm, |all| all.next());
+            let found = leaves.stream(&comm, |all| Vec::from_iter(all.map(|leaf| leaf.region)));
+            assert!(found == (comm.rank() == 0).then(|| keys.iter().map(|&key| lattice.region(key)).collect()));
+        });
+    }
+}
