@@ -33,7 +33,7 @@ Start with `volx init`, then `volx run case.toml` or `mpirun -np 4 volx run case
 Exit status: 0 done, 2 bad input or no such device, 3 refused, 1 anything else.
 
 Environment:
-  RUST_LOG        How much is logged to standard error: off, warn, info (default) or debug
+  RUST_LOG        How much is logged to standard error: off, warn, info (default), debug or trace
   PYOPENCL_CTX    PLATFORM[:DEVICE], if neither --device nor the case file chooses
   XDG_CACHE_HOME  Where tables and compiled programs are kept (default ~/.cache)";
 

@@ -55,6 +55,12 @@ impl Launch {
     /// For buffers in the host's memory this is a command in the sense of `Buffer::in_place`, and the launch
     /// must live until it is done.
     pub unsafe fn enqueue(&self, device: &Device) -> Result<()> {
+        log::trace!("kernel {} starts on {} items", self.work.kernel, self.work.items);
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(device) }
+    }
+
+    unsafe fn submit(&self, device: &Device) -> Result<()> {
         let Work { groups, local, .. } = self.work;
         let (kernel, global) = (self.kernel.get(), [groups[0] * local[0], groups[1] * local[1]]);
         // SAFETY: both size arrays have two entries, and the callers of `new` and of this vouch for the rest.
@@ -68,7 +74,7 @@ impl Launch {
     pub fn warm_up(&self, device: &Device) -> Result<()> {
         set_number(&self.kernel, 0, 0)?;
         // SAFETY: with no items the kernel touches no pool, and it is done when this returns.
-        let queued = unsafe { self.enqueue(device) };
+        let queued = unsafe { self.submit(device) };
         device.finish().and(queued).and(set_number(&self.kernel, 0, self.work.items))
     }
 }

@@ -63,7 +63,7 @@ fn measured_weights_leave_a_slow_rank_little() {
     let case = tiny().with("solver = { tolerance = 1e-2, order = 4, min-level = 6, max-level = 6 }");
     let alone = folder.solve(&case, 1).values("fields/potential");
     let case = case.with("backend-opencl.group = [{ local-ranks = 1, platform-id = 'oclgrind', weight = 'auto' }]");
-    two_platforms(&folder, folder.job(&case, 2)).run().ok();
+    two_platforms(&folder, folder.job(&case, 2)).env("VOLX_MATRIX_KERNEL", "vector").run().ok();
     assert_within(&folder.open("result.h5").values("fields/potential"), &alone, 1e-12);
     let leaves = column(&folder, "/leaves");
     assert!(leaves[0].as_u64() > leaves[1].as_u64().map(|count| 20 * count), "{leaves}");

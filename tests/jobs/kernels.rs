@@ -13,20 +13,20 @@ fn adaptive() -> Case {
     Case::planar("exp(-60*((x + 0.5)^2 + (y + 0.5)^2))").with("solver = { tolerance = 1e-2, order = 5 }")
 }
 
-/// Runs `volx` on the simulator, which must report nothing, and names the kernels that stored results.
+/// Runs `volx` on the simulator, which must report nothing, and names the kernels that had work.
+/// The simulator's own count of instructions would name them too, but it writes past its arrays.
 #[track_caller]
 fn simulate(folder: &Folder, class: &str, command: &[&str]) -> BTreeSet<String> {
     let options = ["case.toml", "--device", "oclgrind", "--set", "solver.far-field=device"];
     let mut job = two_platforms(folder, folder.volx(&[command, &options].concat()));
-    for check in ["DATA_RACES", "UNIFORM_WRITES", "CHECK_API", "INST_COUNTS"] {
+    for check in ["DATA_RACES", "UNIFORM_WRITES", "CHECK_API"] {
         job = job.env(&format!("OCLGRIND_{check}"), "1");
     }
-    let counts = job.env("VOLX_MATRIX_KERNEL", class).env("OCLGRIND_LOG", folder.path("reports")).run().ok().stdout;
+    let job = job.env("VOLX_MATRIX_KERNEL", class).env("RUST_LOG", "volx=trace");
+    let log = job.env("OCLGRIND_LOG", folder.path("reports")).run().ok().stderr;
     assert_eq!(String::from_utf8_lossy(&folder.read("reports")), "", "the {class} kernels");
-    let launches = counts.split("Instructions executed for kernel '").skip(1);
-    // A launch that only warms a kernel up stores nothing.
-    let working = launches.filter(|launch| launch.contains("store global"));
-    working.map(|launch| launch.split('\'').next().unwrap().to_owned()).collect()
+    let launches = log.lines().filter_map(|line| line.strip_prefix("trace: kernel ")?.split_once(" starts on "));
+    launches.filter(|(_, work)| *work != "0 items").map(|(kernel, _)| kernel.to_owned()).collect()
 }
 
 /// Each kernel with its file's name, but for those in NVIDIA's assembly language.

@@ -34,6 +34,8 @@ fn launch(ranks: usize, body: impl FnOnce()) -> Option<String> {
     let job = folder.command("mpirun", &[&["-np", &ranks, "--bind-to", "none"][..], &test].concat());
     let job = crate::devices::two_platforms(&folder, job).env("POCL_DEVICES", "pthread");
     let job = job.env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_LOG", folder.path("reports"));
+    // The simulator runs this kernel several times as fast as the tiled one, which `kernels` checks on it.
+    let job = job.env("VOLX_MATRIX_KERNEL", "vector");
     let job = job.env(IN_JOB, "1").env("PYOPENCL_CTX", "portable").env("HWLOC_COMPONENTS", "-opencl");
     let output = job.run().ok().stdout;
     assert!(output.contains("1 passed"), "{output}");
