@@ -1,6 +1,7 @@
-//! What is known of the source on one leaf, and its way from rank to rank.
+//! One leaf's record with its moments, and their way from rank to rank.
 
-use super::sampler::{LeafSource, Sampler, Scratch};
+use super::LeafSource;
+use super::sampler::{Sampler, Scratch};
 use crate::Result;
 use crate::comm::Comm;
 use crate::tree::{Key, Lattice};

@@ -2,7 +2,8 @@
 //! gets the sums that judge the leaf, and searches for what the nodes may miss.
 
 use super::held::Held;
-use super::sampler::{Allowance, MEANS, Sampler, Spectrum};
+use super::leaf_source::{Allowance, MEANS};
+use super::sampler::{Sampler, Spectrum};
 use crate::Result;
 use crate::engine::{Extent, Formula, Gauges, NONE, Sampling, extent};
 use crate::fmm::Program;
@@ -71,7 +72,7 @@ impl<'a> DeviceSampler<'a> {
             let means = std::array::from_fn(|at| first.get(at).map_or(0.0, |mean| unit * mean));
             let spectrum = Spectrum { unit, means, by_power: &squares[..order], by_degree: &squares[order..] };
             if let Some(record) =
-                self.sampler.judge_unseen(self.expression, &lattice.cell(leaf.key), allowance, spectrum)
+                self.sampler.judge_from_sums(self.expression, &lattice.cell(leaf.key), allowance, spectrum)
             {
                 *leaf = Held { key: leaf.key, record, is_sampled: true, moments: Box::default() };
             }
