@@ -117,7 +117,9 @@ def test_notes_go_to_logging(caplog):
 
 
 def test_other_threads_run_and_ctrl_c_stops_a_long_solve():
-    # The timer's thread needs the GIL. Left alone, this solve would take many minutes.
+    # A shell's background job starts with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The timer's thread needs the GIL. Left alone, this solve would take seconds.
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         volx.solve(
