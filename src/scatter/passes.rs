@@ -21,7 +21,7 @@ use crate::problem::Settings;
 /// A preconditioner may take this share of the Krylov vectors' memory.
 const PRECONDITIONER_SHARE: f64 = 0.75;
 
-/// A GPU takes about as long for so many iterations as its host does to factor a preconditioner.
+/// So many iterations cost a GPU less than factoring a preconditioner costs its host.
 const DEVICE_PATIENCE: usize = 100;
 
 struct Passes<'a> {
