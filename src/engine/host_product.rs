@@ -4,7 +4,7 @@ use super::schedule::{Group, Schedule, Tile};
 use super::{Direction, NONE, Product};
 use crate::math::layout::{PADDING, hadamard};
 use crate::math::real::Real;
-use crate::math::simd::{self, Shape, multiply};
+use crate::math::simd::{self, Shape, multiply_strip};
 use pulp::{Simd, WithSimd};
 use std::ops::Range;
 
@@ -128,7 +128,8 @@ fn multiply_tile<S: Simd, T: Real>(
     outputs: &mut [T],
     stride: usize,
 ) {
-    let (Tile { offset, height, stride: a_stride, depth, input, output }, width) = (tiles[0], simd::tile_width::<S>());
+    let (Tile { offset, height, stride: a_stride, depth, input, output }, width) =
+        (tiles[0], simd::strip_columns::<S, T>());
     let next = tiles.get(1).map_or(&[][..], |next| &table[next.offset..][..next.depth * next.stride]);
     let mut ahead = next.chunks((next.len() / (inputs.len() / stride).div_ceil(width) + 1).next_multiple_of(PADDING));
     for (inputs, outputs) in inputs.chunks(width * stride).zip(outputs.chunks_mut(width * stride)) {
@@ -142,7 +143,7 @@ fn multiply_tile<S: Simd, T: Real>(
             c_stride: stride,
             accumulate: true,
         };
-        multiply(simd, shape, &table[offset..], &inputs[input..], &mut outputs[output..]);
+        multiply_strip(simd, shape, &table[offset..], &inputs[input..], &mut outputs[output..]);
     }
 }
 

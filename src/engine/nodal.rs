@@ -65,6 +65,7 @@ impl<T: Real> Nodal<T> {
         series: &mut [T],
         scratch: &mut NodalScratch<T>,
     ) {
+        prefetch(series);
         self.pick(
             component,
             self.map.apply_and_fetch(values, Triangular::Output, &mut scratch.workspace, next),

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::math::real::{Precision, Real};
-use pulp::{Simd, WithSimd};
+use pulp::{Arch, Simd, WithSimd};
 use std::hint::black_box;
 use std::time::Instant;
 
@@ -41,9 +41,9 @@ fn host_with<T: Real>(factor: T) -> f64 {
         }
     }
     const STEPS: usize = 4 << 20;
-    let flops = T::dispatch(Chains(factor, 1)) * STEPS * rayon::current_num_threads();
+    let flops = Arch::new().dispatch(Chains(factor, 1)) * STEPS * rayon::current_num_threads();
     let run = || {
-        rayon::broadcast(|_| T::dispatch(Chains(factor, STEPS)));
+        rayon::broadcast(|_| Arch::new().dispatch(Chains(factor, STEPS)));
         Ok(())
     };
     best_rate(flops as f64, run).unwrap_or_default()

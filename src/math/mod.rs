@@ -7,6 +7,8 @@ pub mod gaussian;
 pub mod lanes;
 pub mod layout;
 pub mod legendre;
+#[cfg(target_arch = "x86_64")]
+mod paired;
 pub mod polynomial;
 pub mod real;
 pub mod simd;

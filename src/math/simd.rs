@@ -1,10 +1,12 @@
 //! The host's matrix product, for whichever SIMD instructions the processor has.
 
+#[cfg(target_arch = "x86_64")]
+use super::paired;
 use super::real::Real;
 use pulp::{Arch, Simd, WithSimd};
 
 /// A register tile is this many vectors high.
-const TILE_VECTORS: usize = 3;
+pub const TILE_VECTORS: usize = 3;
 
 /// The number of doubles in the vectors that `Arch::new` selects.
 pub fn lanes() -> usize {
@@ -61,6 +63,28 @@ pub struct Shape {
     pub accumulate: bool,
 }
 
+/// The columns that [`multiply_strip`] takes best at a time.
+#[inline(always)]
+pub fn strip_columns<S: Simd, T: Real>() -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if paired::applies::<T>().is_some() {
+        return tile_width::<pulp::x86::V4>();
+    }
+    tile_width::<S>()
+}
+
+/// [`multiply`] for a strip of a table, which adds to `c`. Singles may then be summed in another order, but again in
+/// one for all tiles.
+#[inline(always)]
+pub fn multiply_strip<S: Simd, T: Real>(simd: S, shape: Shape, a: &[T], b: &[T], c: &mut [T]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(wide) = paired::applies::<T>() {
+        use bytemuck::{cast_slice, cast_slice_mut};
+        return paired::add_product(wide, shape, cast_slice(a), cast_slice(b), cast_slice_mut(c));
+    }
+    multiply(simd, shape, a, b, c);
+}
+
 /// The product of [`Shape`]. Each entry is summed in the order of k, whatever tile it falls in.
 #[inline(always)]
 pub fn multiply<S: Simd, T: Real>(simd: S, shape: Shape, a: &[T], b: &[T], c: &mut [T]) {
@@ -87,7 +111,9 @@ fn strip<S: Simd, T: Real, const HEIGHT: usize>(simd: S, shape: Shape, a: &[T], 
         let (b, c) = (&b[column * shape.b_stride..], &mut c[column * shape.c_stride..]);
         column += match shape.columns - column {
             8.. if tile_width::<S>() == 8 => tile::<S, T, HEIGHT, 8>(simd, shape, a, b, c),
-            6 | 7 | 9.. if HEIGHT == 2 => tile::<S, T, HEIGHT, 6>(simd, shape, a, b, c),
+            7 if tile_width::<S>() == 8 && HEIGHT < 3 => tile::<S, T, HEIGHT, 7>(simd, shape, a, b, c),
+            5 if HEIGHT < 3 => tile::<S, T, HEIGHT, 5>(simd, shape, a, b, c),
+            6 | 7 | 9.. if HEIGHT < 3 => tile::<S, T, HEIGHT, 6>(simd, shape, a, b, c),
             4.. => tile::<S, T, HEIGHT, 4>(simd, shape, a, b, c),
             3 => tile::<S, T, HEIGHT, 3>(simd, shape, a, b, c),
             _ => tile::<S, T, HEIGHT, 1>(simd, shape, a, b, c),

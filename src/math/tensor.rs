@@ -3,12 +3,15 @@
 use super::layout::{Layout, PADDING};
 use super::legendre::{self, GaussRule};
 use super::real::Real;
-use super::simd::{Shape, multiply, prefetch};
+use super::simd::{Shape, TILE_VECTORS, multiply, prefetch};
 use aligned_vec::{AVec, avec};
-use pulp::{Simd, WithSimd};
+use pulp::{Arch, Simd, WithSimd};
 
 /// Marks a tensor coefficient that is not stored.
 pub const ABSENT: u32 = u32::MAX;
+
+/// The length of an AVX-512 vector.
+const WIDEST_BYTES: usize = 64;
 
 /// One square matrix applied along every axis of a `[x][y][z]` array.
 #[derive(Clone)]
@@ -95,14 +98,27 @@ impl<T: Real> AxisMap<T> {
         workspace: &'a mut Workspace<T>,
         next: &[T],
     ) -> &'a [T] {
-        T::dispatch(Passes { map: self, input, skip, workspace, next });
+        let passes = Passes { map: self, input, skip, workspace, next };
+        let fills_widest = (self.width * size_of::<T>()).is_multiple_of(WIDEST_BYTES);
+        if fills_widest {
+            Arch::new().dispatch(passes)
+        } else {
+            T::dispatch(passes)
+        }
         &workspace.0[3 - self.dim]
     }
 
     /// Copies a result of `apply` without its padding.
     pub fn unpad(&self, padded: &[T], output: &mut [T]) {
         for (line, padded) in output.chunks_exact_mut(self.order).zip(padded.chunks_exact(self.width)) {
-            line.copy_from_slice(&padded[..self.order]);
+            // Two blocks that overlap are faster than a call that takes any length.
+            match (line.len(), padded[..self.order].last_chunk::<PADDING>()) {
+                (..=16, Some(last)) => {
+                    line[..PADDING].copy_from_slice(&padded[..PADDING]);
+                    line[self.order - PADDING..].copy_from_slice(last);
+                }
+                _ => line.copy_from_slice(&padded[..self.order]),
+            }
         }
     }
 
@@ -159,11 +175,13 @@ impl<T: Real> WithSimd for Passes<'_, T> {
             fetch();
             multiply(simd, Shape { depth: lines, ..along_z }, first, &map.matrix, second);
         }
-        for y in 0..if map.dim == 3 { order } else { 0 } {
+        // Lines of one vector go three at a time, so that a broadcast serves as many.
+        let at_once = if width == T::lanes::<S>() { TILE_VECTORS } else { 1 };
+        for y in (0..if map.dim == 3 { order } else { 0 }).step_by(at_once) {
             let columns = if skip == Triangular::Output { order - y } else { order };
-            let rows = columns.next_multiple_of(T::lanes::<S>());
+            let rows = columns.next_multiple_of(T::lanes::<S>()) * at_once.min(order - y);
             let shape = Shape { rows, columns, a_stride: plane, c_stride: plane, ..along_z };
-            fetch();
+            (0..at_once).for_each(|_| fetch());
             multiply(simd, shape, &second[y * width..], &map.matrix, &mut first[y * width..]);
         }
     }
@@ -186,6 +204,25 @@ mod tests {
                 down.unpad(down.apply(&values, skip, &mut workspace), &mut back);
                 for index in (0..up.size()).filter(|&i| kept(i) || skip == Triangular::Neither) {
                     assert!((back[index] - series[index]).abs() < 1e-13);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn singles_match_doubles_at_every_width() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for (dim, order) in [(2, 9), (3, 7), (3, 8), (3, 11), (3, 15), (3, 16), (3, 17), (3, 25)] {
+            let exact = AxisMap::analysis(dim, order);
+            let (rounded, values) = (exact.rounded::<f32>(), Vec::from_iter((0..exact.size()).map(|_| random.f32())));
+            let (mut expected, mut found) = (Vec::from_iter(values.iter().copied().map(f64::from)), values.clone());
+            exact.unpad(exact.apply(&expected.clone(), Triangular::Neither, &mut exact.workspace()), &mut expected);
+            for skip in [Triangular::Neither, Triangular::Output] {
+                rounded.unpad(rounded.apply(&values, skip, &mut rounded.workspace()), &mut found);
+                let is_set =
+                    |&index: &usize| skip == Triangular::Neither || exact.powers(index).iter().sum::<usize>() < order;
+                for index in (0..exact.size()).filter(is_set) {
+                    assert!((f64::from(found[index]) - expected[index]).abs() < 1e-6, "order {order}, entry {index}");
                 }
             }
         }

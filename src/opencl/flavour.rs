@@ -53,7 +53,7 @@ impl Flavour {
 
     pub fn name(self, precision: Precision) -> String {
         match (self, precision) {
-            (Self::Vector(_), Precision::Single) => format!("vector-float{}", self.lanes(precision)),
+            (Self::Vector(_), Precision::Single) => format!("vector-float{}", self.register_lanes(precision)),
             (Self::Vector(lanes), _) => format!("vector-double{lanes}"),
             (Self::Tiled, _) => "tiled".into(),
             (Self::Tensor(0), _) => "tensor-model".into(),
@@ -62,10 +62,10 @@ impl Flavour {
         }
     }
 
-    /// The numbers in a CPU's vector, which must divide a class's padding.
-    pub(super) fn lanes(self, precision: Precision) -> usize {
+    /// The numbers in a CPU's register.
+    pub(super) fn register_lanes(self, precision: Precision) -> usize {
         let Self::Vector(doubles) = self else { return 2 };
-        (doubles * size_of::<f64>() / precision.bytes()).min(PADDING)
+        doubles * size_of::<f64>() / precision.bytes()
     }
 
     /// The size of the work-groups of every kernel but the matrix product.
@@ -77,10 +77,13 @@ impl Flavour {
     pub(super) fn program(self, precision: Precision, split: bool) -> (String, String) {
         let fold = include_str!("kernels/fold.cl");
         let (own, options) = match self {
-            Self::Vector(doubles) => (
-                vec![include_str!("kernels/product_vector.cl")],
-                format!("-DLANES={} -DWIDTH={}", self.lanes(precision), doubles.max(4)),
-            ),
+            Self::Vector(doubles) => {
+                // A vector of rows must divide a class's padding.
+                let lanes = self.register_lanes(precision);
+                let (rows, paired) = (lanes.min(PADDING), u8::from(lanes > PADDING));
+                let options = format!("-DLANES={rows} -DPAIRED={paired} -DWIDTH={}", doubles.max(4));
+                (vec![include_str!("kernels/product_vector.cl")], options)
+            }
             Self::Tiled => (vec![fold, include_str!("kernels/product_tiled.cl")], String::new()),
             Self::Tensor(rows) => (
                 vec![fold, include_str!("kernels/product_tensor.cl")],

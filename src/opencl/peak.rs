@@ -13,7 +13,7 @@ pub fn measure(device: &Device, precision: Precision) -> Result<f64> {
     let units = device.info.compute_units as usize;
     let sizes = |flavour| match flavour {
         _ if device.info.is_simulator() => (2, 0, 1, 16),
-        Flavour::Vector(_) => (flavour.lanes(precision), 0, 16 * device.threads, 1 << 18),
+        Flavour::Vector(_) => (flavour.register_lanes(precision), 0, 16 * device.threads, 1 << 18),
         Flavour::Tensor(rows @ 1..) if precision == Precision::Double => (4, rows, 16 * units, 1 << 11),
         _ => (2, 0, 16 * units, 1 << 12),
     };

@@ -37,6 +37,39 @@ INLINE void multiply(const uint height, ulong depth, global const lanes *a, ulon
             if (i < height) ((global lanes *)(c + j * stride))[i] = sums[j][i];
 }
 
+#if PAIRED
+// The same for singles where a register holds sixteen. Each row takes two lanes, for the even k and for the odd.
+INLINE void multiply_pairs(const uint height, ulong depth, global const lanes *a, ulong a_stride,
+                           global const real *b, global real *c, ulong stride)
+{
+    float16 sums[WIDTH][3];
+#pragma unroll
+    for (uint j = 0; j < WIDTH; j++)
+#pragma unroll
+        for (uint i = 0; i < 3; i++) sums[j][i] = 0;
+    for (ulong k = 0; k < depth / 2; k++, a += 2 * a_stride)
+#pragma unroll
+        for (ulong j = 0; j < WIDTH; j++) {
+            float16 factors = as_float16((ulong8)as_ulong(vload2(k, b + j * stride)));
+#pragma unroll
+            for (uint i = 0; i < 3; i++)
+                if (i < height) sums[j][i] += ((float16)(a[i], a[a_stride + i])).s08192a3b4c5d6e7f * factors;
+        }
+    // With .even and .odd, LLVM would keep the sums in the first sixteen registers, and spill the rest.
+#pragma unroll
+    for (ulong j = 0; j < WIDTH; j++)
+#pragma unroll
+        for (uint i = 0; i < 3; i++) {
+            float16 both = sums[j][i] + as_float16(as_ulong8(sums[j][i]) >> 32);
+            if (i < height) ((global lanes *)(c + j * stride))[i] += as_float8(convert_uint8(as_ulong8(both)));
+        }
+    if (depth % 2) multiply(height, 1, a, a_stride, b + depth - 1, c, stride);
+}
+#define MULTIPLY multiply_pairs
+#else
+#define MULTIPLY multiply
+#endif
+
 // One tile on a panel, while the next is fetched.
 INLINE void multiply_tile(global const real *table, uint4 tile, uint4 next, uint columns,
                           global const real *inputs, global real *outputs, uint stride)
@@ -52,9 +85,9 @@ INLINE void multiply_tile(global const real *table, uint4 tile, uint4 next, uint
             global const real *b = inputs + column * stride + tile.z;
             global real *c = outputs + column * stride + tile.w + done * LANES;
             height = vectors - done == 4 ? 2 : min(vectors - done, 3u);
-            if (height == 3) multiply(3, depth, a, a_stride, b, c, stride);
-            else if (height == 2) multiply(2, depth, a, a_stride, b, c, stride);
-            else multiply(1, depth, a, a_stride, b, c, stride);
+            if (height == 3) MULTIPLY(3, depth, a, a_stride, b, c, stride);
+            else if (height == 2) MULTIPLY(2, depth, a, a_stride, b, c, stride);
+            else MULTIPLY(1, depth, a, a_stride, b, c, stride);
         }
 }
 

@@ -39,6 +39,16 @@ fn device_steps_match_their_definitions_with_the_vector_kernel() {
 }
 
 #[test]
+fn device_steps_match_their_definitions_with_the_other_width_of_vectors() {
+    in_own_process(&[], || {
+        let mut device = open_pocl(2);
+        let doubles = if device.info.double_width >= 8 { 4 } else { 8 };
+        device.info.double_width = doubles;
+        assert_eq!(check_backend(Arc::new(device)), format!("vector-double{doubles}"));
+    });
+}
+
+#[test]
 fn device_steps_match_their_definitions_with_the_tiled_kernel() {
     check_pocl("tiled");
 }
